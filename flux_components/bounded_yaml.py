@@ -17,6 +17,13 @@ _LONGEST_NUMBER = 100
 _TOO_DEEP = f"is nested more than {DEPTH_LIMIT} levels deep", "Check its brackets and indentation."
 _TOO_MANY = f"holds more than {VALUE_LIMIT:,} values, counting what aliases repeat", "Make it smaller."
 _TOO_LONG = f"holds more than {SIZE_LIMIT // 2**20} MiB of text, counting what aliases repeat", "Make it smaller."
+_NO_COLON = "could not find expected ':'"
+_WAYS_ON = {
+    _NO_COLON: "Put a colon and a space after the key.",
+    "mapping values are not allowed": (
+        'Check the indentation, and that the key above has a space after its colon. Quote a value that holds ": ".'
+    ),
+}
 
 
 class YamlError(FluxError):
@@ -78,8 +85,11 @@ def _explained() -> Iterator[None]:
             raise YamlLimitError(*_TOO_DEEP, error.problem_mark) from None
         # The parser's whole message quotes the text, which may hold credentials.
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        hint = ", such as a tab" if "cannot start any token" in cause else ""
-        raise YamlError(f"is not valid YAML: {cause}{hint}", "Correct it.", error.problem_mark) from None
+        hint = ", such as a tab or ```" if "cannot start any token" in cause else ""
+        way_on = next((way_on for words, way_on in _WAYS_ON.items() if words in cause), "Correct it.")
+        # The parser misses a key's colon only once it is on a later line.
+        mark = error.context_mark if _NO_COLON in cause else error.problem_mark
+        raise YamlError(f"is not valid YAML: {cause}{hint}", way_on, mark) from None
     except (yaml.YAMLError, UnicodeError):
         raise YamlError("holds bytes that are not text", "Save it as UTF-8.") from None
 

@@ -7,44 +7,53 @@ from dataclasses import dataclass
 
 import pulumi
 
-from flux_components.clients.distribution import fetch_manifests
 from flux_components.clients.kustomize import build_with_program
-from flux_components.clients.operator_distribution import fetch_operator
 from flux_components.errors import OptionError
 from flux_components.options.controllers import Controllers
 from flux_components.options.existing import Existing
 from flux_components.options.inputs import is_late
 from flux_components.options.settings import DEFAULT_NAMESPACE, InstallSettings, install_settings
+from flux_components.program import Program, Releases
 from flux_components.render import secrets
+from flux_components.render.idle_options import Use, use_by_install, use_by_operator
 from flux_components.render.install import render_install
 from flux_components.render.operator import render_operator
-from flux_components.render.patches import Kustomize, apply_patches
+from flux_components.render.patches import Kustomize, apply_patches, unmatched_patches
+from flux_components.render.placeholders import NAMESPACE_PLACEHOLDER, Placeholders, late_values
 from flux_components.render.release import Manifest, parse_release
 from flux_components.render.secrets import Need
-from flux_components.render.slots import NAMESPACE_SLOT, Slots, late_values
 
 
 @dataclass(frozen=True)
 class InstallPlan:
-    """The objects of an install. Late values stand in them as words that `slots` fills."""
+    """The objects of an install. Late values stand in them as words that `placeholders` fills."""
 
     namespace: str
     objects: list[Manifest]
     pull_secret: Manifest | None
     needs: list[Need]
-    slots: Slots
+    placeholders: Placeholders
+    use: Use
+    """Which of the settings in `Controllers` have an effect on these objects."""
 
 
-def plan_install(settings: InstallSettings, kustomize: Kustomize) -> InstallPlan:
-    files = fetch_manifests(settings.version, settings.distribution)
+def plan_install(settings: InstallSettings, releases: Releases, kustomize: Kustomize) -> InstallPlan:
+    files = releases.flux(settings.version, settings.distribution)
     release = parse_release(settings.version, files, settings.controllers.selected)
-    return _plan(settings, functools.partial(render_install, release), kustomize)
+
+    def judge(unmatched: list[int]) -> Use:
+        use = use_by_install(settings.controllers, settings.version, unmatched)
+        use.refuse_idle()
+        return use
+
+    return _plan(settings, functools.partial(render_install, release), judge, kustomize)
 
 
-def plan_operator(settings: InstallSettings, kustomize: Kustomize) -> InstallPlan:
-    text = fetch_operator(settings.version, settings.distribution)
+def plan_operator(settings: InstallSettings, releases: Releases, kustomize: Kustomize) -> InstallPlan:
+    text = releases.operator(settings.version, settings.distribution)
+    judge = functools.partial(use_by_operator, settings.controllers, own_namespace=not settings.existing_namespace)
     # The same options may serve its instance too, which then makes a Secret of its own.
-    return _plan(settings, functools.partial(render_operator, text, settings.version), kustomize, "-operator")
+    return _plan(settings, functools.partial(render_operator, text, settings.version), judge, kustomize, "-operator")
 
 
 def plan_pull_secret(
@@ -62,24 +71,28 @@ def plan_pull_secret(
 
 
 def _plan(
-    settings: InstallSettings, renderer: Callable[..., list[Manifest]], kustomize: Kustomize, secret_suffix: str = ""
+    settings: InstallSettings,
+    renderer: Callable[..., list[Manifest]],
+    judge: Callable[[list[int]], Use],
+    kustomize: Kustomize,
+    secret_suffix: str = "",
 ) -> InstallPlan:
-    controllers, slots = settings.controllers, Slots()
-    namespace = NAMESPACE_SLOT if is_late(settings.namespace) else str(settings.namespace)
+    controllers, placeholders = settings.controllers, Placeholders()
+    namespace = NAMESPACE_PLACEHOLDER if is_late(settings.namespace) else str(settings.namespace)
     existing = settings.existing_namespace
     needs = [Need("namespace", "Namespace", settings.namespace, existing.is_resource, [])] if existing else []
     pull_secret_name, pull_secret = plan_pull_secret(controllers, namespace, needs, secret_suffix)
-    pull_secret_name, known = slots.hide(pull_secret_name), slots.hide(controllers)
+    pull_secret_name, known = placeholders.hide(pull_secret_name), placeholders.hide(controllers)
     objects = renderer(
         namespace,
         known,
         own_namespace=not existing,
         pull_secret=pull_secret_name,
-        api_server=slots.hide(controllers.api_server_variables),
+        api_server=placeholders.hide(controllers.api_server_variables),
     )
-    return InstallPlan(
-        namespace, apply_patches(objects, known.patches, namespace, kustomize), pull_secret, needs, slots
-    )
+    use = judge(unmatched_patches(objects, known.patches, namespace))
+    patched = apply_patches(objects, known.patches, namespace, kustomize)
+    return InstallPlan(namespace, patched, pull_secret, needs, placeholders, use)
 
 
 def render(
@@ -99,7 +112,7 @@ def render(
     )
     if is_late(settings.namespace):
         raise OptionError("namespace", "render() needs a plain name, not an Output. Call it inside apply().")
-    plan = plan_install(settings, build_with_program)
-    if any(True for _ in late_values(plan.slots.fill(plan.objects))):
+    plan = plan_install(settings, Program.current().releases, build_with_program)
+    if any(True for _ in late_values(plan.placeholders.fill(plan.objects))):
         raise OptionError("controllers", "render() needs plain values, not Outputs. Call it inside apply().")
     return plan.objects

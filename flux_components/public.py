@@ -2,16 +2,16 @@
 
 from flux_components.clients.git import GitError
 from flux_components.clients.oci import ArtifactError
-from flux_components.components.bootstrap_git import FluxBootstrapGit
-from flux_components.components.bootstrap_oci import FluxBootstrapOci
 from flux_components.components.deploy_key import DeployKey
-from flux_components.components.install import FluxInstall
+from flux_components.components.flux_bootstrap_git import FluxBootstrapGit
+from flux_components.components.flux_bootstrap_oci import FluxBootstrapOci
+from flux_components.components.flux_install import FluxInstall
+from flux_components.components.flux_instance import FluxInstance
+from flux_components.components.flux_operator import FluxOperator
+from flux_components.components.flux_sync import FluxSync
 from flux_components.components.installer import Installer
-from flux_components.components.instance import FluxInstance
 from flux_components.components.oci_artifact import OciArtifact
-from flux_components.components.operator import FluxOperator
 from flux_components.components.signing_key import SigningKey
-from flux_components.components.sync import FluxSync
 from flux_components.errors import ClusterError, DistributionError, FluxError, OptionError, OwnershipError
 from flux_components.manifests import render
 from flux_components.options.arguments import (
@@ -34,14 +34,23 @@ from flux_components.options.credentials import (
     Proxy,
     Sops,
     SshAuth,
+    Sts,
     Tls,
     WorkloadIdentity,
 )
 from flux_components.options.existing import Existing
 from flux_components.options.git_publishing import CommitOptions
+from flux_components.options.kustomization import (
+    Dependency,
+    HealthCheckExpression,
+    IgnoreDrift,
+    Image,
+    KubeconfigFrom,
+    VariablesFrom,
+)
 from flux_components.options.profiles import Sharding, Storage
 from flux_components.options.signing import Signing
-from flux_components.options.sources import BucketSource, GitSource, OciSource
+from flux_components.options.sources import BucketSource, GitSource, Include, OciSource, SourceRef
 
 __all__ = [
     "AccessKeyAuth",
@@ -54,6 +63,7 @@ __all__ = [
     "ControllerOptions",
     "Controllers",
     "DeliveryArgs",
+    "Dependency",
     "DeployKey",
     "DistributionError",
     "DockerConfigAuth",
@@ -68,9 +78,14 @@ __all__ = [
     "GitError",
     "GitHubAppAuth",
     "GitSource",
+    "HealthCheckExpression",
+    "IgnoreDrift",
+    "Image",
+    "Include",
     "InstallArgs",
     "Installer",
     "InstanceArgs",
+    "KubeconfigFrom",
     "LifecycleArgs",
     "OciArtifact",
     "OciSource",
@@ -83,11 +98,14 @@ __all__ = [
     "Signing",
     "SigningKey",
     "Sops",
+    "SourceRef",
     "SshAuth",
     "Storage",
+    "Sts",
     "Sync",
     "SyncArgs",
     "Tls",
+    "VariablesFrom",
     "WorkloadIdentity",
     "render",
 ]

@@ -4,6 +4,8 @@ import pytest
 
 from tests.sandbox import Cluster, GitServer, Registry, data
 
+pytest.register_assert_rewrite("tests.e2e.site")
+
 
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would every process that a test starts and then interrupts.

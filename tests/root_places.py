@@ -2,17 +2,21 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from flux_components import FluxError
-from flux_components.clients import oci, root_files
+from flux_components.bootstrap import root_files
+from flux_components.bootstrap.git_root import Wanted, plan_edits
+from flux_components.bootstrap.published_folder import PublishedFolder, fingerprint
+from flux_components.bootstrap.tags import Tags, WantedTag
+from flux_components.bootstrap.write_rules import Writer
+from flux_components.clients import oci
 from flux_components.clients.git import CommitSettings, Remote, publish
-from flux_components.clients.published_folder import PublishedFolder, fingerprint
+from flux_components.model.marks import Owner
+from flux_components.model.publishing import ARTIFACT, GENERATION, ROOT_ARTIFACT
 from flux_components.render.bootstrap import published_files
-from flux_components.steps import root_tag
-from flux_components.steps.root_folder import permitted_edits
-from flux_components.steps.sharing import Standing
 from tests.e2e.story import config_map
 
 SETTINGS = CommitSettings("Flux", "", "Set up Flux")
@@ -20,9 +24,13 @@ SETTINGS = CommitSettings("Flux", "", "Set up Flux")
 
 def root(generation=0, version="2.8.8", option="default"):
     sync = config_map("root")
-    sync["metadata"]["annotations"] = {root_files.GENERATION: str(generation)} if generation else {}
+    sync["metadata"]["annotations"] = {GENERATION: str(generation)} if generation else {}
     texts = published_files(version, [], [config_map("flux", release=version, option=option)], [sync])
     return {name: text.encode() for name, text in texts.items()}
+
+
+def owner(stack, backend="first"):
+    return Owner(owners=(f"acme/urn:pulumi:{stack}::fleet::component",), claim_id=f"{stack} in {backend}")
 
 
 class Place:
@@ -31,13 +39,19 @@ class Place:
     def __init__(self):
         self._states = {}
 
-    def up(self, stack, files, *, adopt=False, **options):
-        last = self._states.get(stack)
-        writers = root_files.writers([f"acme/urn:pulumi:{stack}::fleet::component"])
-        generations = root_files.generation_of(files), root_files.generation_of(last or {})
-        standing = Standing(generations[0], last is not None, generations[1], writers, adopt)
-        self._publish(files, standing, last, **options)
-        self._states[stack] = files
+    def up(self, stack, files, *, adopt=False, backend="first", **options):
+        last = self._states.get((stack, backend))
+        writer = replace(
+            Writer.of(owner(stack, backend)),
+            adopt=adopt,
+            generation=root_files.generation_of(files),
+            has_run=last is not None,
+            last_generation=root_files.generation_of(last or {}),
+            last_files=root_files.digests_of(last or {}),
+            last_digest=last and packed(last).digest,
+        )
+        self._publish(files, writer, **options)
+        self._states[stack, backend] = files
 
     def refusal(self, *arguments, **options):
         before = self.position()
@@ -57,9 +71,9 @@ class Folder(Place):
         super().__init__()
         self.git, self.remote = git, Remote(git.url, git.ssh_credentials)
 
-    def _publish(self, files, standing, _last, folder="fleet", meanwhile=lambda: None):
+    def _publish(self, files, writer, folder="fleet", meanwhile=lambda: None):
         def edit(snapshot):
-            edits = permitted_edits(folder, PublishedFolder(snapshot, folder), files, standing)
+            edits = plan_edits(folder, PublishedFolder(snapshot, folder), Wanted(files, writer)).edits
             meanwhile()
             return edits
 
@@ -80,10 +94,9 @@ class Tag(Place):
         super().__init__()
         self.registry, self.target = registry, oci.Target(f"oci://{registry.address}/fleet", registry.credentials())
 
-    def _publish(self, files, standing, last):
-        root_tag.RootTag(self.target, "prod", files, packed(files), standing, last and packed(last).digest).publish(
-            None
-        )
+    def _publish(self, files, writer, signer=None):
+        wanted = WantedTag(target=self.target, tag="prod", package=packed(files), writer=writer, root=files)
+        Tags().publish(replace(wanted, signer=signer))
 
     def position(self):
         return oci.tagged_digest(self.target, "prod")
@@ -105,15 +118,8 @@ class Tag(Place):
         self.registry.intercept = intercept
 
 
-class NoTurns(dict):
-    """Stacks are processes of their own, and do not take turns."""
-
-    def setdefault(self, _name, lock):
-        return lock
-
-
 def packed(files):
-    return oci.pack_files(files, {root_tag.MARK: root_tag.ROOT_MARK})
+    return oci.pack_files(files, {ARTIFACT: ROOT_ARTIFACT})
 
 
 def race(count, publisher):

@@ -2,6 +2,10 @@ name: bootstrap-git
 description: Flux that manages itself from Git, in a namespace and with a read credential that already exist
 runtime: python
 config:
+  clusterName:
+    type: string
+    description: The value of ${cluster_name} in the manifests. By default the stack's name.
+    default: ""
   url:
     type: string
     description: The repository's SSH URL. It has manifests in apps/ on the branch main

@@ -27,7 +27,7 @@ flux = FluxBootstrapGit(
     push_auth=SshAuth(config.require_secret("pushKey"), config.require_secret("knownHosts")),
     path="clusters/demo",
     syncs=[Sync("apps", path="apps")],
-    variables={"cluster_name": pulumi.get_stack()},
+    variables={"cluster_name": config.get("clusterName") or pulumi.get_stack()},
 )
 
 pulumi.export("commit", flux.commit)

@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 import click
 
 from flux_components.cli import report
-from flux_components.clients.objects import listing
 from flux_components.fleet.export import stack_objects
 from flux_components.fleet.file import Fleet, Member, read_fleet
 from flux_components.fleet.interruption import Interruption
@@ -20,6 +19,7 @@ from flux_components.fleet.runner import Runner
 from flux_components.fleet.selection import select
 from flux_components.fleet.shared_roots import shared_roots
 from flux_components.fleet.stacks import secret_config
+from flux_components.model.objects import listing
 from flux_components.options import scalars
 from flux_components.render.text import to_yaml
 
@@ -55,7 +55,7 @@ def fleet() -> None:
     \b
     Exit codes:
       0    all is well
-      1    a cluster failed, or was held back
+      1    a cluster failed, was held back, or is degraded (status)
       2    the file or the arguments cannot be used; nothing was changed
       3    work is left (status, and preview --check)
       130  interrupted
@@ -158,7 +158,8 @@ def _run(
     states = {result.state for result in results}
     if State.INTERRUPTED in states:
         sys.exit(_INTERRUPTED)
-    sys.exit(_FAILED if states & {State.FAILED, State.HELD} else _WORK_LEFT if states & {*unfinished} else 0)
+    has_failed = states & {State.FAILED, State.HELD, State.DEGRADED}
+    sys.exit(_FAILED if has_failed else _WORK_LEFT if states & {*unfinished} else 0)
 
 
 @contextlib.contextmanager

@@ -16,7 +16,13 @@ from rich.text import Text
 
 from flux_components.fleet.results import Result, State
 
-_COLOURS = {State.FAILED: "red", State.HELD: "yellow", State.INTERRUPTED: "yellow", State.PENDING: "cyan"}
+_COLOURS = {
+    State.FAILED: "red",
+    State.DEGRADED: "red",
+    State.HELD: "yellow",
+    State.INTERRUPTED: "yellow",
+    State.PENDING: "cyan",
+}
 _UNWRAPPED = 1000
 _MOST_NAMES = 5
 
@@ -65,7 +71,7 @@ def print_json(fleet: str, command: str, results: Sequence[Result]) -> None:
 
 def print_table(results: Sequence[Result]) -> None:
     console = Console() if Console().is_terminal else Console(width=_UNWRAPPED)
-    table = Table("CLUSTER", "WAVE", "STATE", "FLUX", "REVISION", "CHANGES", "TIME", box=None, pad_edge=False)
+    table = Table("CLUSTER", "WAVE", "STATE", "FLUX", "REVISION", "TREE", "CHANGES", "TIME", box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
     for result in results:
@@ -89,6 +95,7 @@ def _cells(result: Result) -> list[Text]:
         Text(result.state, _COLOURS.get(result.state, "")),
         Text(result.version or ""),
         Text(f"{name}:{digest[:8]}" if name else digest),
+        Text(", ".join(f"{len(names)} {kind}" for kind, names in result.tree.items())),
         Text(", ".join(f"{count} {change}" for change, count in result.changes.items())),
         Text(f"{result.seconds:.0f} s"),
     ]

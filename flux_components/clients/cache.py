@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from io import BufferedReader
 from pathlib import Path
 
+import platformdirs
+
 from flux_components.errors import DistributionError
 
 CACHE_VARIABLE = "FLUX_COMPONENTS_CACHE"
@@ -98,23 +100,14 @@ def _replace(path: Path, content: bytes) -> None:
 
 
 def _preferred_folder(*, create: bool) -> Path:
+    chosen = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir(_NAME, appauthor=False, opinion=False)
     try:
-        chosen = os.environ.get(CACHE_VARIABLE)
-        folder = Path(chosen).expanduser() if chosen else _platform_folder() / _NAME
+        folder = Path(chosen).expanduser()
     except RuntimeError:
         raise FileNotFoundError("this user has no home folder") from None
     if create:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
-
-
-def _platform_folder() -> Path:
-    if sys.platform == "win32":
-        return Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local")
-    if sys.platform == "darwin":
-        return Path.home() / "Library" / "Caches"
-    configured = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return configured if configured.is_absolute() else Path.home() / ".cache"
 
 
 def _temporary_folder(*, create: bool) -> Path:

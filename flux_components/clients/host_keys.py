@@ -1,6 +1,6 @@
 """Asks an SSH server for its host keys."""
 
-from flux_components.clients.processes import ProcessError, run_bounded
+from flux_components.clients import processes
 from flux_components.errors import OptionError
 
 _ARGUMENT = "SshAuth.scan_host_keys"
@@ -12,8 +12,8 @@ def scan(host: str) -> str:
     name, _, port = host.removeprefix("[").partition("]:")
     command = ["ssh-keyscan", "-T", str(_SCAN_SECONDS), "-p", port or "22", "--", name]
     try:
-        run = run_bounded(command, timeout=2 * _SCAN_SECONDS, output_limit=2**20)
-    except ProcessError as error:
+        run = processes.run(command, seconds=2 * _SCAN_SECONDS, output_limit=2**20)
+    except processes.ProcessError as error:
         raise OptionError(_ARGUMENT, f"`ssh-keyscan` {error}. Install OpenSSH, or pass known_hosts.") from None
     keys = sorted(line for line in run.stdout.decode(errors="replace").splitlines() if line and line[0] != "#")
     if not keys:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from flux_components import bounded_yaml
-from flux_components.clients.processes import ProcessError, run_bounded
+from flux_components.clients import processes
 from flux_components.errors import OptionError, PatchError
 
 _TIMEOUT_SECONDS = 120
@@ -36,11 +36,11 @@ def build_with_program(files: Mapping[str, str | bytes]) -> list[dict[str, Any]]
         )
     with folder_of(files) as folder:
         try:
-            run = run_bounded([*command, folder], timeout=_TIMEOUT_SECONDS, output_limit=_OUTPUT_LIMIT)
-        except ProcessError as error:
+            run = processes.run([*command, folder], seconds=_TIMEOUT_SECONDS, output_limit=_OUTPUT_LIMIT)
+        except processes.ProcessError as error:
             raise OptionError("Controllers.patches", f"{program} {error}. Check that program.") from None
-    if run.returncode:
-        raise PatchError(run.stderr.decode(errors="replace").strip().removeprefix("Error: "))
+    if run.status:
+        raise PatchError(run.stderr.strip().removeprefix("Error: "))
     try:
         return bounded_yaml.load(run.stdout)
     except bounded_yaml.YamlError as error:

@@ -1,1 +1,1 @@
-"""Pulumi wiring: children, their order and their resource options."""
+"""The components. Each reads as the list of its children, which `children/` makes."""

@@ -8,8 +8,9 @@ from typing import Any, Never
 
 import pulumi
 
-from flux_components.components import pushing
+from flux_components.components.children import pushing
 from flux_components.errors import OptionError
+from flux_components.model.stored import inputs
 from flux_components.options import scalars
 from flux_components.options.credentials import Proxy, Tls, WorkloadIdentity
 from flux_components.options.existing import Existing
@@ -93,8 +94,11 @@ class OciArtifact(pulumi.ComponentResource, SourceMaker):
         super().__init__("flux-components:index:OciArtifact", name, None, opts)
 
         owner: pulumi.Output[Any] = pulumi.Output.from_input(self.urn.future())
-        options = pulumi.ResourceOptions(parent=self, depends_on=opts.depends_on if opts else None)
-        self.push = Push(f"{name}-push", pushing.push_props(owner, self._publishing, content, adopt=adopt), options)
+        options = pulumi.ResourceOptions(
+            parent=self, retain_on_delete=True, depends_on=opts.depends_on if opts else None
+        )
+        props = inputs(**pushing.push_fields(owner, self._publishing, content, adopt=adopt))
+        self.push = Push(f"{name}-push", props, options)
         pushing.report(self.push, self)
         self.digest, self.url, self.tag = self.push.digest, self.push.url, self.push.tag
         self.register_outputs({"digest": self.digest, "url": self.url, "tag": self.tag})

@@ -1,18 +1,19 @@
 """The key `flux`: a mode, and the arguments of the components that it stands for."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flux_components.components.bootstrap_git import FluxBootstrapGit
-from flux_components.components.bootstrap_oci import FluxBootstrapOci
-from flux_components.components.install import FluxInstall
+from flux_components.components.flux_bootstrap_git import FluxBootstrapGit
+from flux_components.components.flux_bootstrap_oci import FluxBootstrapOci
+from flux_components.components.flux_install import FluxInstall
+from flux_components.components.flux_instance import FluxInstance
+from flux_components.components.flux_operator import FluxOperator
+from flux_components.components.flux_sync import FluxSync
 from flux_components.components.installer import Installer
-from flux_components.components.instance import FluxInstance
-from flux_components.components.operator import FluxOperator
-from flux_components.components.sync import FluxSync
 from flux_components.config.nodes import Node
-from flux_components.config.shapes import TEXT, Field, Record, Shape, Variants, fields_of, shape_of, with_meanings
+from flux_components.config.shapes import TEXT, Field, Record, Shape, Variants, fields_of, with_meanings
 from flux_components.config.values import Secrets, located, parse
 from flux_components.errors import OptionError
 from flux_components.options.arguments import (
@@ -25,7 +26,8 @@ from flux_components.options.arguments import (
 )
 from flux_components.options.bootstrap import ordered_syncs
 from flux_components.options.controllers import Controllers
-from flux_components.options.instance import instance_settings
+from flux_components.options.instance import FOR_THE_OPERATOR, instance_settings
+from flux_components.options.kustomization import Dependency
 from flux_components.options.scalars import operator_version
 from flux_components.options.settings import (
     DeliverySettings,
@@ -34,6 +36,7 @@ from flux_components.options.settings import (
     install_settings,
     lifecycle_settings,
 )
+from flux_components.releases.distribution import DISTRIBUTION_VARIABLE
 
 Arguments = Mapping[str, Any]
 
@@ -76,7 +79,7 @@ def _install(arguments: Arguments) -> Deployed:
     if "source" not in arguments:
         return Deployed(installer, None, {})
     root = FluxSync(_SYNC, install=installer, **_only(arguments, SyncArgs, LifecycleArgs))
-    _make_further_syncs(installer, arguments)
+    _make_further_syncs(installer, arguments, root)
     return Deployed(installer, root.object_name, {"revision": root.revision})
 
 
@@ -91,21 +94,26 @@ def _oci(arguments: Arguments) -> Deployed:
 
 
 def _operator(arguments: Arguments) -> Deployed:
+    managed = {key: arguments[key] for key in _MANAGED_BY if key in arguments}
     operator = FluxOperator(_OPERATOR, **_only(arguments, LifecycleArgs) | arguments["operator"])
-    flux = FluxInstance(_INSTALLER, operator=operator, **_only(arguments, InstanceArgs))
+    flux = FluxInstance(_INSTALLER, operator=operator, **_only(arguments, InstanceArgs) | managed)
     if "source" not in arguments:
         return Deployed(flux, None, {})
     _make_further_syncs(flux, arguments)
     return Deployed(flux, arguments.get("sync_name", flux.namespace), {"revision": flux.revision})
 
 
-def _make_further_syncs(installer: Installer, arguments: Arguments) -> None:
-    made: dict[str, FluxSync] = {}
+def _make_further_syncs(installer: Installer, arguments: Arguments, root: FluxSync | None = None) -> None:
+    made: dict[str, FluxSync] = {_SYNC: root} if root else {}
+    sources = {_SYNC: arguments["source"]} if root else {}
     for sync in ordered_syncs(arguments.get("syncs")):
-        own: dict[str, Any] = vars(sync.settings) | _only(arguments, LifecycleArgs)
-        own["source"] = sync.source or arguments["source"]
+        own: dict[str, Any] = {**sync.arguments, **_only(arguments, LifecycleArgs)}
+        shared = next((made[name] for name, source in sources.items() if sync.reads(name, source)), None)
+        own["source"] = shared or sync.source_ref or sources.setdefault(sync.name, sync.source or arguments["source"])
         own["variables"] = {**arguments.get("variables", {}), **sync.settings.variables}
-        after = [made[other] for other in sync.after]
+        own["variables_from"] = [*arguments.get("variables_from", ()), *sync.settings.variables_from]
+        known = {Dependency(name): other for name, other in made.items()}
+        after = [known.get(other, other) for other in sync.dependencies]
         made[sync.name] = FluxSync(f"sync-{sync.name}", install=installer, object_name=sync.name, after=after, **own)
 
 
@@ -117,12 +125,18 @@ class _Mode:
 
 _OPTIONAL_SYNC = {key: replace(field, is_required=False) for key, field in fields_of(SyncArgs).items()}
 _FURTHER_SYNCS = {"syncs": fields_of(FluxBootstrapGit)["syncs"]}
-_OPERATOR_KEY = {"operator": Field(shape_of(OperatorArgs), True, "The operator itself, with its own version.")}
+_MANAGED_BY = {"managed_by": fields_of(FluxInstance)["managed_by"]}
+_OPERATOR_FIELDS = fields_of(OperatorArgs) | {"managed_by": fields_of(FluxOperator)["managed_by"]}
+_OPERATOR_KEY = {
+    "operator": Field(
+        (Record("OperatorArgs", _OPERATOR_FIELDS, dict),), True, "The operator itself, with its own version."
+    )
+}
 _MODES = {
     "install": _Mode(fields_of(InstallArgs) | _OPTIONAL_SYNC | _FURTHER_SYNCS, _install),
     "git": _Mode(fields_of(FluxBootstrapGit), _git),
     "oci": _Mode(fields_of(FluxBootstrapOci), _oci),
-    "operator": _Mode(_OPERATOR_KEY | fields_of(InstanceArgs) | _FURTHER_SYNCS, _operator),
+    "operator": _Mode(_OPERATOR_KEY | fields_of(InstanceArgs) | _MANAGED_BY | _FURTHER_SYNCS, _operator),
 }
 
 
@@ -141,14 +155,23 @@ def flux_config(node: Node, path: str, secrets: Secrets) -> FluxConfig:
     mode = arguments.pop("mode")
     if mode == "operator":
         with located(node.at("operator"), f"{path}.operator"):
-            install_settings(arguments["operator"], operator_version)
+            _refuse_login(install_settings(arguments["operator"], operator_version).distribution)
             lifecycle_settings(arguments["operator"])
     with located(node, path):
         flux = instance_settings(arguments) if mode == "operator" else install_settings(arguments)
+        _refuse_login(arguments.get("distribution"))
         syncs = ordered_syncs(arguments.get("syncs"))
-        if "source" not in arguments and (stray := [*_only(arguments, DeliveryArgs), *(["syncs"] if syncs else [])]):
+        of_sync = [key for key in _only(arguments, DeliveryArgs) if mode != "operator" or key not in FOR_THE_OPERATOR]
+        if "source" not in arguments and (stray := [*of_sync, *(["syncs"] if syncs else [])]):
             raise OptionError(stray[0], "has no effect without a source. Add one, or remove this.")
         if mode == "install" and any(sync.name == _SYNC for sync in syncs):
             raise OptionError("syncs", f'"{_SYNC}" is the name of the first sync. Use another.')
         lifecycle, delivery = lifecycle_settings(arguments), delivery_settings(arguments)
     return FluxConfig(mode, arguments, flux.version, flux.controllers, lifecycle, delivery)
+
+
+def _refuse_login(distribution: object) -> None:
+    """Pulumi would store it unencrypted, and `fleet export` would print it."""
+    if isinstance(distribution, str) and (url := re.match(r"\s*(https?|oci)://[^/]*@", distribution, re.IGNORECASE)):
+        way_on = "use `docker login`" if url[1].lower() == "oci" else f"set {DISTRIBUTION_VARIABLE} to the URL"
+        raise OptionError("distribution", f"holds a login, which must not be in the file. Leave it out, and {way_on}.")

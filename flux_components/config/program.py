@@ -1,6 +1,5 @@
 """The program of the ready stack."""
 
-import hashlib
 import importlib.metadata
 import json
 from collections.abc import Mapping
@@ -8,10 +7,12 @@ from collections.abc import Mapping
 import pulumi
 from pulumi.runtime import config as runtime_config
 
+from flux_components import pulumi_internals
 from flux_components.bounded_yaml import DEPTH_LIMIT
 from flux_components.config.modes import flux_config
 from flux_components.config.nodes import Node
 from flux_components.errors import OptionError
+from flux_components.model.digests import json_digest
 from flux_components.options import scalars
 from flux_components.options.inputs import guess
 
@@ -22,7 +23,7 @@ SECRETS = "secrets"
 def run_stack() -> None:
     """Make the components that the stack's configuration describes, and export their outputs."""
     project = pulumi.get_project()
-    config = runtime_config.get_config_env() | runtime_config.CONFIG.get()
+    config = pulumi_internals.all_config()
     deployed = flux_config(_options(config, project), KEY, lambda name: _secret(config, name)).deploy()
     installer = deployed.installer
     outputs = deployed.outputs | {
@@ -43,7 +44,7 @@ def fingerprint(config: Mapping[str, str], project: str) -> str:
         release = importlib.metadata.version("flux-components")
     except importlib.metadata.PackageNotFoundError:
         release = None
-    return hashlib.sha256(json.dumps([release, read], sort_keys=True).encode()).hexdigest()
+    return json_digest([release, read])
 
 
 def _options(config: Mapping[str, str], project: str) -> Node:

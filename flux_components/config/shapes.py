@@ -123,7 +123,9 @@ def fields_of(described: type) -> dict[str, Field]:
     fields = {}
     for name, (annotation, is_required) in given.items():
         shape = shape_of(narrower.get(name, annotation))
-        if name == "signing" or (name in hidden and name not in _HIDDEN_BUT_PUBLIC and SECRET in shape):
+        if name in ("signing", "remote_kubeconfig") or (
+            name in hidden and name not in _HIDDEN_BUT_PUBLIC and SECRET in shape
+        ):
             shape = tuple(form for form in shape if form != TEXT)
         if shape:
             fields[name] = Field(shape, is_required, meanings(described).get(name, ""))

@@ -129,6 +129,10 @@ def _record(node: Node, record: Record, shape: Shape, path: str, secrets: Secret
             if len(record.fields) == 1:
                 raise node.error(path, f"is empty. Write {_expected(shape)}.")
             raise node.error(path, f'lacks "{key}". {field.meaning or "Add it."}')
+    for key, item in node.value.items():
+        # Such as a template leaves for a variable that is not set. A blank `path` would apply the whole source.
+        if item.is_blank and key in record.fields and _takes_one_value(record.fields[key].shape):
+            raise item.error(_joined(path, key), _mismatch(item, record.fields[key].shape))
     arguments = {
         key: parse(item, record.fields[key].shape, _joined(path, key), secrets) for key, item in node.entries.items()
     }
@@ -138,6 +142,12 @@ def _record(node: Node, record: Record, shape: Shape, path: str, secrets: Secret
         if not SECRET_NAME.fullmatch(arguments["secret"]):
             raise OptionError("secret", 'takes the name of a secret, not its value. Use letters, digits, "_" and "-".')
         return secrets(arguments["secret"])
+
+
+def _takes_one_value(shape: Shape) -> bool:
+    """A list or a mapping may be blank, as it is when all its lines are commented out."""
+    kinds = {type(form) for form in shape}
+    return Scalar in kinds and kinds.isdisjoint((Listing, Table))
 
 
 def _refuse_unknown(node: Node, known: list[str], path: str) -> None:

@@ -1,6 +1,7 @@
 """Stack objects for the Pulumi Kubernetes Operator, which runs the same stacks as the command does."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +28,12 @@ def stack_objects(fleet: Fleet, chosen: Sequence[Member]) -> list[Manifest]:
     if taken := [key for key in (*_WRITTEN, "secrets") if key in export["spec"]]:
         raise OptionError(argument, f'"{taken[0]}" is written for each cluster. Remove it.')
     shared = {"backend": fleet.backend, "secretsProvider": fleet.secrets_provider} | export["spec"]
+    if re.match(r"[^/]*//[^/]*:[^/]*@", str(shared["backend"])):
+        raise OptionError(
+            f"{fleet.file}: backend",
+            "holds a password, which each Stack would show. Give export.spec a backend without it, and the password "
+            "through export.spec.envRefs.",
+        )
     return [
         {
             "apiVersion": "pulumi.com/v1",

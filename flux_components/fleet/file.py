@@ -110,6 +110,8 @@ def _member(fleet: Fleet, name: str, own: Node, defaults: Node) -> Member:
         return unknown_secret()
 
     kubeconfig = None
+    if (blank := node.value.get("kubeconfig")) and blank.is_blank:
+        raise blank.error(f"{path}.kubeconfig", "has no value. Write a path or {secret: NAME}, or leave it out.")
     if "kubeconfig" in given:
         kubeconfig = parse(node.at("kubeconfig"), CLUSTER.fields["kubeconfig"].shape, f"{path}.kubeconfig", find)
     if isinstance(kubeconfig, str):

@@ -1,27 +1,31 @@
 """What a cluster itself says of its Flux."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from flux_components.clients import kubeconfig, reconciliation, rollout
-from flux_components.clients.cluster import Cluster
-from flux_components.clients.objects import KUSTOMIZE_API, VERSION_LABEL, Object, Ref, condition, labels_of, source_of
+from flux_components.clients.kube import kubeconfig
+from flux_components.clients.kube.cluster import Cluster
+from flux_components.fleet import trees
 from flux_components.fleet.file import Member
-from flux_components.fleet.interruption import Interruption
 from flux_components.fleet.secrets import Secret
-from flux_components.options import scalars
-
-# source-controller loses its artifacts with each restart. Whether they come back, the source says.
-_PASSING = ("ArtifactFailed", "DependencyNotReady")
+from flux_components.model.objects import KUSTOMIZE_API, VERSION_LABEL, Object, Ref, labels_of
+from flux_components.options.bootstrap import ordered_syncs
+from flux_components.readiness import rollout, waiting
+from flux_components.readiness.telling import Teller
 
 
 @dataclass(frozen=True)
 class Health:
+    """`trouble` is about the stack's own objects, and `notes` about what its syncs deliver."""
+
     version: str | None = None
     revision: str | None = None
     trouble: str | None = None
+    notes: tuple[str, ...] = ()
+    tree: dict[str, list[str]] = field(default_factory=dict)
+    """The names of what is broken, suspended and pinned."""
 
 
 def reach(member: Member) -> Cluster:
@@ -37,43 +41,39 @@ def first_sync(cluster: Cluster, outputs: Mapping[str, Any]) -> Object | None:
     return cluster.get(Ref(KUSTOMIZE_API, "Kustomization", outputs["namespace"], name)) if name else None
 
 
+def is_managed_by_git(member: Member) -> bool:
+    """Git then decides the release, the controllers and a bootstrap's further syncs."""
+    return member.config.arguments.get("managed_by") == "git"
+
+
+def own_syncs(member: Member, outputs: Mapping[str, Any]) -> list[Ref]:
+    further = [sync.name for sync in ordered_syncs(member.config.arguments.get("syncs"))]
+    if is_managed_by_git(member) and member.config.mode != "operator":
+        further = []
+    names = [outputs["sync"], *further] if outputs.get("sync") else []
+    return [Ref(KUSTOMIZE_API, "Kustomization", outputs["namespace"], name) for name in names]
+
+
 def health(cluster: Cluster, member: Member, outputs: Mapping[str, Any]) -> Health:
-    """`outputs` are those of the cluster's stack."""
-    namespace = outputs["namespace"]
-    deployments = cluster.find("apps/v1", "Deployment", namespace, labels="app.kubernetes.io/part-of=flux")
-    versions = {labels_of(item).get(VERSION_LABEL, "").removeprefix("v") for item in deployments}
-    sync = first_sync(cluster, outputs)
-    trouble = None
-    if late := rollout.unfinished(cluster, namespace, member.config.controllers.selected):
-        trouble = f"These controllers are not ready: {', '.join(late)}."
-    elif sync:
-        trouble = _failure(cluster.get(source_of(sync))) or _failure(sync)
-    elif outputs.get("sync"):
-        trouble = f"Kustomization {namespace}/{outputs['sync']} is gone."
-    revision = (sync or {}).get("status", {}).get("lastAppliedRevision")
-    return Health(", ".join(sorted(versions - {""})) or None, revision, trouble)
-
-
-def confirm_sync(member: Member, outputs: Mapping[str, Any], interruption: Interruption, *, anew: bool) -> None:
-    """Have the first sync applied. A stack waits for a sync only when that has itself changed.
-
-    Without `anew`, only if the last request has not ended well.
-    """
-    cluster, lifecycle = reach(member), member.config.lifecycle
-    if not lifecycle.wait_for_ready or not (sync := first_sync(cluster, outputs)):
-        return
-    source = cluster.get(source_of(sync))
-    if not anew and source and reconciliation.is_settled(source) and reconciliation.is_settled(sync):
-        return
-    # At once, so that the next run sees the outcome even if this one is interrupted.
-    reconciliation.request(cluster, Ref.of(sync))
-    seconds = scalars.seconds(lifecycle.ready_timeout)
-    interruption.unless_asked(1, lambda: reconciliation.wait_for_sync(cluster, source_of(sync), Ref.of(sync), seconds))
-
-
-def _failure(item: Object | None) -> str | None:
-    """Without Flux's own message, which may quote secret variables."""
-    ready = condition(item or {}, "Ready")
-    if item is None or ready.get("status") != "False" or ready.get("reason") in _PASSING:
-        return None
-    return f"{Ref.of(item)} is failing: {ready.get('reason')}."
+    """`outputs` are those of the cluster's stack. Flux's own messages are left out, since they may quote secrets."""
+    namespace, syncs = outputs["namespace"], own_syncs(member, outputs)
+    deployments = waiting.deployments(cluster, namespace)
+    of_flux = [item for item in deployments if labels_of(item).get("app.kubernetes.io/part-of") == "flux"]
+    versions = {labels_of(item).get(VERSION_LABEL, "").removeprefix("v") for item in of_flux}
+    tree = trees.survey(cluster, syncs).tree
+    findings = trees.findings(tree, syncs)
+    name = Teller(cluster, tree).name if findings else str
+    troubles = [f"{name(one.ref)} {one.words}." for one in findings if one.is_trouble]
+    controllers: Collection[str] = member.config.controllers.selected
+    if is_managed_by_git(member):
+        controllers = sorted({"source-controller", "kustomize-controller", *(Ref.of(item).name for item in of_flux)})
+    if late := rollout.unfinished(deployments, controllers):
+        troubles = [f"These controllers are not ready: {', '.join(late)}."]
+    kinds = sorted({one.kind for one in findings})
+    return Health(
+        version=", ".join(sorted(versions - {""})) or None,
+        revision=waiting.shown_revision(cluster, tree[syncs[0]]) if syncs and tree[syncs[0]] else None,
+        trouble="\n".join(troubles) or None,
+        notes=tuple(f"{name(one.ref)} {one.words}." for one in findings if not one.is_trouble),
+        tree={kind: [name(one.ref) for one in findings if one.kind == kind] for kind in kinds},
+    )

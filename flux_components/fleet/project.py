@@ -4,7 +4,6 @@ import contextlib
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +11,20 @@ from pathlib import Path
 from pulumi import automation
 
 from flux_components.clients.cache import CACHE_VARIABLE
-from flux_components.clients.distribution import DISTRIBUTION_VARIABLE
+from flux_components.clients.temporary import private_folder
 from flux_components.errors import FluxError, OptionError
 from flux_components.fleet.file import PROJECT, Fleet
 from flux_components.fleet.interruption import Interruption
 from flux_components.fleet.pulumi_cli import BoundedCommand, cause_of
+from flux_components.model.forecast import FORECAST_VARIABLE
 from flux_components.options import scalars
+from flux_components.releases.distribution import DISTRIBUTION_VARIABLE
 
 _PROGRAM = "from flux_components.config import run_stack\n\nrun_stack()\n"
-_PATH_VARIABLES = (CACHE_VARIABLE, "KUBECONFIG", "PULUMI_CONFIG_PASSPHRASE_FILE", "PULUMI_HOME", "PYTHONPATH")
+_PATH_VARIABLES = (
+    *(CACHE_VARIABLE, FORECAST_VARIABLE),
+    *("KUBECONFIG", "PULUMI_CONFIG_PASSPHRASE_FILE", "PULUMI_HOME", "PYTHONPATH"),
+)
 _BACKEND = "PULUMI_BACKEND_URL"
 
 
@@ -72,11 +76,14 @@ def open_project(fleet: Fleet, interruption: Interruption, timeout: float) -> It
         cli = automation.PulumiCommand()
     except (OSError, subprocess.CalledProcessError, automation.InvalidVersionError):
         raise FluxError("There is no working `pulumi` on PATH. Install Pulumi's CLI, 3.125 or newer.") from None
-    with tempfile.TemporaryDirectory(prefix="flux-components-") as temporary:
-        folder = Path(temporary)
+    with private_folder("flux-components-") as temporary:
+        folder = temporary.path
         (folder / "Pulumi.yaml").write_text(f"name: {PROJECT}\nruntime: python\n")
         (folder / "__main__.py").write_text(_PROGRAM)
-        project = Project(fleet, folder, _environment(fleet), cli, interruption, timeout)
+        # What Pulumi and its plugins leave in their temporary folder, such as a kubeconfig, then goes with ours.
+        (folder / "tmp").mkdir()
+        environment = _environment(fleet) | dict.fromkeys(("TMPDIR", "TMP"), str(folder / "tmp"))
+        project = Project(fleet, folder, environment, cli, interruption, timeout)
         _check_backend(project)
         yield project
 

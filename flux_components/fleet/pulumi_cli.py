@@ -1,23 +1,24 @@
 """How the Automation API starts `pulumi` for a fleet: bounded in time, and stopped without leaving a lock."""
 
-import os
 import signal
-import subprocess
 import threading
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from pulumi.automation import CommandError, CommandResult, PulumiCommand
 from pulumi.automation.errors import create_command_error
 
+from flux_components.clients import processes
 from flux_components.errors import FluxError
 from flux_components.fleet.interruption import Interruption, StoppedError
 
 _ENGINE_COMMANDS = ("up", "preview", "destroy")
 _QUICK_SECONDS = 300
-_POLL_SECONDS = 0.2
-_DRAIN_SECONDS = 5
+_OUTPUT_LIMIT = 256 * 2**20
+# Two signals that arrive together count as one.
+_SIGNAL_GAP_SECONDS = 0.2
 # A CLI that has sent no event by then is past its start all the same, and may be downloading a plugin.
 _START_SECONDS = 15
 # Counted from the request to stop: steps may finish, are then cut short, and the process is at last killed.
@@ -47,65 +48,64 @@ class BoundedCommand(PulumiCommand):
         is_engine = args[0] in _ENGINE_COMMANDS
         if is_engine and self._interruption.count:
             raise StoppedError("It was not started.")
-        process = subprocess.Popen(
-            [self.command, "--non-interactive", *args],
-            cwd=cwd,
-            env={**os.environ, **additional_env, "PULUMI_AUTOMATION_API": "true"},
-            stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-            # The terminal's Ctrl-C would also kill a CLI that has the lock and does not yet handle the signal.
-            start_new_session=True,
-        )
+        stopper = _Stopper(self._interruption, self.engine_runs, time.monotonic() + self._seconds)
         try:
-            stdout, stderr = self._supervise(process) if is_engine else process.communicate(stdin, _QUICK_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise FluxError(f"`pulumi {args[0]}` did not end in {_QUICK_SECONDS} s. Check the backend.") from None
-        finally:
-            process.kill()
-            process.wait()
-            self.has_left_lock |= args[0] in ("up", "destroy") and process.returncode < 0 and self.engine_runs.is_set()
-        result = CommandResult(stdout, stderr, process.returncode)
+            outcome = processes.run(
+                [self.command, "--non-interactive", *args],
+                # The stopper ends an engine before that.
+                seconds=self._seconds + 2 * _KILL_SECONDS if is_engine else _QUICK_SECONDS,
+                output_limit=_OUTPUT_LIMIT,
+                stdin=(stdin or "").encode(),
+                variables={**additional_env, "PULUMI_AUTOMATION_API": "true"},
+                cwd=cwd,
+                # The terminal's Ctrl-C would also kill a CLI that has the lock and does not yet handle the signal.
+                detached=True,
+                watch=stopper.watch if is_engine else lambda _: None,
+                check_limits=False,
+            )
+        except processes.ProcessError as error:
+            raise FluxError(f"`pulumi {args[0]}` {error}. Check Pulumi's CLI.") from None
+        self.has_left_lock |= args[0] in ("up", "destroy") and outcome.status < 0 and self.engine_runs.is_set()
+        if outcome.timed_out or outcome.overflowed:
+            raise FluxError(f"`pulumi {args[0]}` {outcome.timed_out or 'printed too much'}. Check the backend.")
+        if stopper.since is not None and outcome.status:
+            if self._interruption.count:
+                raise StoppedError("It was stopped part of the way.")
+            raise FluxError(f"Pulumi was stopped after {self._seconds:g} s. Run again, or raise --timeout.")
+        if outcome.status < 0:
+            raise FluxError("Pulumi was killed. Run again, with a lower --parallel if memory ran out.")
+        result = CommandResult(outcome.stdout.decode(errors="replace"), outcome.stderr, outcome.status)
         if result.code:
             raise create_command_error(result)
         return result
 
-    def _supervise(self, process: subprocess.Popen[str]) -> tuple[str, str]:
-        deadline = time.monotonic() + self._seconds
-        stopping_since: float | None = None
-        signals_sent = 0
-        while (output := _output_if_ended(process)) is None:
-            now = time.monotonic()
-            if self._interruption.count or now > deadline:
-                stopping_since = stopping_since or now
-                is_urgent = self._interruption.count > 1 or now - stopping_since > _CUT_SHORT_SECONDS
-                handles_signals = self.engine_runs.is_set() or now - stopping_since > _START_SECONDS
-                if now - stopping_since > _KILL_SECONDS:
-                    process.kill()
-                elif handles_signals and signals_sent < 1 + is_urgent:
-                    process.send_signal(signal.SIGINT)
-                    signals_sent += 1
-        if stopping_since is not None and process.returncode:
-            if self._interruption.count:
-                raise StoppedError("It was stopped part of the way.")
-            raise FluxError(f"Pulumi was stopped after {self._seconds:g} s. Run again, or raise --timeout.")
-        if process.returncode < 0:
-            raise FluxError("Pulumi was killed. Run again, with a lower --parallel if memory ran out.")
-        return output
+
+@dataclass
+class _Stopper:
+    """Asks an engine to stop, then to hurry, and at last kills it."""
+
+    interruption: Interruption
+    engine_runs: threading.Event
+    deadline: float
+    since: float | None = None
+    signals_sent: int = 0
+    last_signal: float = 0
+
+    def watch(self, process: processes.Process) -> None:
+        now = time.monotonic()
+        if not self.interruption.count and now <= self.deadline:
+            return
+        self.since = self.since or now
+        is_urgent = self.interruption.count > 1 or now - self.since > _CUT_SHORT_SECONDS
+        handles_signals = self.engine_runs.is_set() or now - self.since > _START_SECONDS
+        if now - self.since > _KILL_SECONDS:
+            process.kill()
+        elif handles_signals and self.signals_sent < 1 + is_urgent and now - self.last_signal > _SIGNAL_GAP_SECONDS:
+            process.send_signal(signal.SIGINT)
+            self.signals_sent, self.last_signal = self.signals_sent + 1, now
 
 
 def cause_of(error: CommandError) -> str:
     """What the CLI said, from its first error on."""
     said = str(error).rpartition("\n stderr: ")[2].strip()
     return said.partition("error: ")[2] or said or "pulumi failed, and did not say why. Run again with --verbose."
-
-
-def _output_if_ended(process: subprocess.Popen[str]) -> tuple[str, str] | None:
-    had_ended = process.poll() is not None
-    try:
-        return process.communicate(timeout=_DRAIN_SECONDS if had_ended else _POLL_SECONDS)
-    except subprocess.TimeoutExpired:
-        # A plugin that outlives the CLI holds its pipes open.
-        return ("", "") if had_ended else None

@@ -10,6 +10,7 @@ class State(StrEnum):
     UPDATED = "updated"
     DESTROYED = "destroyed"
     ABSENT = "absent"
+    DEGRADED = "degraded"
     FAILED = "failed"
     HELD = "held"
     INTERRUPTED = "interrupted"
@@ -26,6 +27,7 @@ class Result:
     state: State
     version: str | None = None
     revision: str | None = None
+    tree: dict[str, list[str]] = field(default_factory=dict)
     changes: dict[str, int] = field(default_factory=dict)
     message: str | None = None
     warnings: list[str] = field(default_factory=list)

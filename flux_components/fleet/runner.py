@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Protocol, TypeVar
 
-from flux_components.clients.objects import listing
 from flux_components.errors import FluxError
 from flux_components.fleet import live, shared_roots
+from flux_components.fleet.confirmation import Confirmation
 from flux_components.fleet.file import Member
 from flux_components.fleet.interruption import StoppedError
 from flux_components.fleet.project import Project
 from flux_components.fleet.results import Result, State
 from flux_components.fleet.stacks import ClusterStack, Record
+from flux_components.model.objects import listing
 from flux_components.options.scalars import is_exact_version
-from flux_components.steps.step import FORGET_VARIABLE, is_forgotten
+from flux_components.run.run import FORGET_VARIABLE, Run
 
 T = TypeVar("T")
 Task = Callable[[Member, ClusterStack, Result], None]
@@ -69,15 +70,17 @@ class Runner:
 
     def _up(self, member: Member, stack: ClusterStack, result: Result) -> None:
         record = self._inspect(member, stack, result)
-        if result.state is State.PENDING:
+        cluster = live.reach(member)
+        confirmation = Confirmation(cluster, member, lambda line: self.progress.note(f"{member.name}: {line}"))
+        outputs, is_run, is_owed = record.outputs, result.state is State.PENDING, confirmation.is_owed()
+        if is_run:
+            confirmation.note_what_is_ready()
             outputs = stack.up(record, refresh=self.refresh)
-            result.version, result.revision = outputs.get("version"), outputs.get("revision")
-            if record.last:
-                live.confirm_sync(member, outputs, self.project.interruption, anew=bool(stack.log.changes))
-            result.state, result.message = State.UPDATED if stack.log.changes else State.CURRENT, None
-        elif member.wave != self.chosen[-1].wave:
-            # The stack does not record that its confirmation failed.
-            live.confirm_sync(member, record.outputs, self.project.interruption, anew=False)
+        if is_run or is_owed or member.wave != self.chosen[-1].wave:
+            syncs, anew = live.own_syncs(member, outputs), is_owed or bool(stack.log.changes and record.last)
+            self.project.interruption.unless_asked(1, lambda: confirmation.confirm(syncs, anew=anew))
+            self._note_health(live.health(cluster, member, outputs), member, result, is_applied=True)
+        result.state, result.message = State.UPDATED if stack.log.changes else State.CURRENT, None
 
     def _preview(self, member: Member, stack: ClusterStack, result: Result) -> None:
         record = self._inspect(member, stack, result)
@@ -91,6 +94,11 @@ class Runner:
             result.state, result.message = State.FAILED, f"The last run did not succeed ({record.last}). Run it again."
         elif result.state is State.PENDING and not record.last:
             result.state = State.ABSENT
+        elif result.state is State.CURRENT and Confirmation(live.reach(member), member).is_owed():
+            result.state = State.FAILED
+            result.message = "The last run has not seen all that was ready before it ready again. Run it again."
+        elif result.state is State.CURRENT and "broken" in result.tree:
+            result.state = State.DEGRADED
 
     def _destroy(self, _member: Member, stack: ClusterStack, result: Result) -> None:
         result.state = State.ABSENT
@@ -103,7 +111,7 @@ class Runner:
         cluster = live.reach(member)
         uid, record = cluster.uid(), stack.record()
         if (recorded := record.outputs.get("cluster")) != uid:
-            if recorded and not is_forgotten(dict(record.outputs)):
+            if recorded and not Run().is_forgotten(recorded):
                 raise FluxError(
                     f"Its kubeconfig now leads to another cluster, at {cluster.server}, and `up` would remove Flux "
                     "from the first.\nCorrect the kubeconfig or the context, or destroy this stack with the old one "
@@ -111,15 +119,20 @@ class Runner:
                 )
             return record
         health = live.health(cluster, member, record.outputs)
-        result.version, result.revision = health.version, health.revision
         # A run that was killed leaves the record of the one before it.
-        runs_another = is_exact_version(member.config.version) and health.version not in (None, member.config.version)
-        if not self.refresh and not runs_another and stack.is_applied(record):
-            if health.trouble and member.config.lifecycle.wait_for_ready:
-                raise FluxError(f"{health.trouble} Correct that, or repair drift with `up --refresh`.")
+        is_chosen = is_exact_version(member.config.version) and not live.is_managed_by_git(member)
+        runs_another = is_chosen and health.version not in (None, member.config.version)
+        is_applied = not self.refresh and not runs_another and stack.is_applied(record)
+        self._note_health(health, member, result, is_applied=is_applied)
+        if is_applied:
             result.state = State.CURRENT
-        result.message = health.trouble
         return record
+
+    def _note_health(self, health: live.Health, member: Member, result: Result, *, is_applied: bool) -> None:
+        result.version, result.revision = health.version, health.revision
+        result.tree, result.warnings, result.message = health.tree, list(health.notes), health.trouble
+        if is_applied and health.trouble and member.config.lifecycle.wait_for_ready:
+            raise FluxError(f"{health.trouble} Correct that, or repair drift with `up --refresh`.")
 
     def _prepare_shared_roots(self, members: Sequence[Member], *, migrate: bool) -> dict[str, str]:
         """Every cluster of a root that is about to change is migrated first. Returns why clusters must wait."""
@@ -128,16 +141,16 @@ class Runner:
         for root in shared_roots.shared_roots(self.project.fleet):
             if names.isdisjoint(member.name for member in root):
                 continue
-            standing = functools.partial(shared_roots.standing, self.project)
+            look = functools.partial(shared_roots.progress_of, self.project)
             # One cluster that has the commit is enough, and usually the first has it.
-            standings = self._side_by_side(standing, root[:1])
-            if standings and not standings[0].has_applied:
-                standings += self._side_by_side(standing, root[1:])
-            if any(one.has_applied for one in standings):
+            found = self._side_by_side(look, root[:1])
+            if found and not found[0].has_applied:
+                found += self._side_by_side(look, root[1:])
+            if any(one.has_applied for one in found):
                 continue
-            obstacles = shared_roots.obstacles(standings, self.chosen)
+            obstacles = shared_roots.obstacles(found, self.chosen)
             if migrate and not obstacles:
-                behind = [one.member for one in standings if one.must_migrate]
+                behind = [one.member for one in found if one.must_migrate]
                 troubles = zip(behind, self._side_by_side(self._migrate, behind), strict=False)
                 obstacles = {member.name: trouble for member, trouble in troubles if trouble}
             if obstacles:
@@ -177,7 +190,8 @@ class Runner:
                 # One cluster's surprise must not cost the report on all the others.
                 result.state, result.message = State.FAILED, f"{type(error).__name__}: {error}"
             seconds = round(time.monotonic() - started, 1)
-            result = replace(result, changes=stack.log.changes, warnings=stack.log.warnings, seconds=seconds)
+            warnings = [*stack.log.warnings, *result.warnings]
+            result = replace(result, changes=stack.log.changes, warnings=warnings, seconds=seconds)
             self.progress.finished(result, stack.output)
             return result
 

@@ -6,20 +6,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flux_components.clients import compatibility, migration
-from flux_components.clients.api_versions import version_names
-from flux_components.clients.cluster import Cluster
-from flux_components.clients.objects import CRD, annotations
-from flux_components.clients.root_files import GENERATION
+from flux_components.clients.kube.cluster import Cluster
 from flux_components.errors import FluxError, UnreachableError
 from flux_components.fleet import live
 from flux_components.fleet.file import Fleet, Member
 from flux_components.fleet.project import Project, anchored_origin
 from flux_components.fleet.stacks import ClusterStack
 from flux_components.manifests import render
+from flux_components.model.crds import version_names
+from flux_components.model.objects import CRD, annotations
+from flux_components.model.publishing import GENERATION
 from flux_components.options.arguments import LifecycleArgs
 from flux_components.options.controllers import Controllers
 from flux_components.options.sources import GitSource
+from flux_components.upgrade import migrating, migration
 
 _GENERATION_KEY = "shared_generation"
 # Not published, at whichever depth they stand.
@@ -84,7 +84,7 @@ def _generation(member: Member) -> int | None:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Progress:
     """How a cluster stands to its root's next commit. `follows` if its Flux would apply that by itself."""
 
     member: Member
@@ -94,34 +94,34 @@ class Standing:
     obstacle: str | None = None
 
 
-def standing(project: Project, member: Member) -> Standing:
+def progress_of(project: Project, member: Member) -> Progress:
     """It makes the refusals of a migration, and writes nothing."""
     adopts = member.config.lifecycle.adopt
     try:
         outputs = ClusterStack(project, member).record().outputs
         if not outputs.get("cluster") and not adopts:
-            return Standing(member)
+            return Progress(member)
         try:
             cluster = live.reach(member)
             uid = cluster.uid()
         except UnreachableError as error:
             is_same_release = outputs.get("version") == member.config.version
-            return Standing(member, True, obstacle=None if is_same_release else str(error))
+            return Progress(member, True, obstacle=None if is_same_release else str(error))
         if outputs.get("cluster", uid) != uid:
-            return Standing(member, True, obstacle="Its kubeconfig leads to another cluster than its stack's.")
+            return Progress(member, True, obstacle="Its kubeconfig leads to another cluster than its stack's.")
         root = live.first_sync(cluster, outputs)
         has_applied = bool(root and annotations(root).get(GENERATION) == str(_generation(member)))
-        return Standing(member, True, has_applied, must_migrate=bool(_moves(cluster, project.fleet, member)))
+        return Progress(member, True, has_applied, must_migrate=bool(_moves(cluster, project.fleet, member)))
     except FluxError as error:
-        return Standing(member, True, obstacle=str(error))
+        return Progress(member, True, obstacle=str(error))
 
 
-def obstacles(standings: Sequence[Standing], chosen: Sequence[Member]) -> dict[str, str]:
+def obstacles(clusters: Sequence[Progress], chosen: Sequence[Member]) -> dict[str, str]:
     """Why the root may not change now, by cluster."""
     names = {member.name for member in chosen}
     left_out = "--select leaves it out, and the commit would change it all the same. Select it too."
-    found = {one.member.name: one.obstacle for one in standings if one.obstacle}
-    return found | {one.member.name: left_out for one in standings if one.follows and one.member.name not in names}
+    found = {one.member.name: one.obstacle for one in clusters if one.obstacle}
+    return found | {one.member.name: left_out for one in clusters if one.follows and one.member.name not in names}
 
 
 def migrate(fleet: Fleet, member: Member, report: Callable[[str], None]) -> str | None:
@@ -129,7 +129,7 @@ def migrate(fleet: Fleet, member: Member, report: Callable[[str], None]) -> str 
     try:
         cluster = live.reach(member)
         for move in _moves(cluster, fleet, member):
-            migration.migrate(cluster, move, report)
+            migrating.migrate(cluster, move, report)
     except FluxError as error:
         return str(error)
     return None
@@ -139,9 +139,7 @@ def _moves(cluster: Cluster, fleet: Fleet, member: Member) -> list[migration.Mov
     config = member.config
     origin = anchored_origin(config.arguments.get("distribution", ""), fleet.folder)
     wanted = _api_versions(config.version, origin, config.controllers.selected)
-    crds = compatibility.live_crds(cluster, wanted)
-    compatibility.refuse_unsafe_change(cluster, crds, config.version, wanted)
-    return migration.plan_moves(cluster, crds, wanted)
+    return migrating.plan_upgrade(cluster, config.version, wanted).moves
 
 
 @functools.cache

@@ -7,8 +7,10 @@ from urllib.parse import SplitResult, urlsplit
 from flux_components.errors import OptionError
 from flux_components.options import scalars
 
-_SCP_FORM = re.compile(r"(?P<user>[^@/:]+@)?(?P<host>\[[0-9a-fA-F:]+\]|[^@/:]{2,}):(?P<path>[^@:][^@]*)")
-_TOKEN_AS_USER = re.compile(r"gh[pousr]_|github_pat_|gl[a-z]{2,4}-|[A-Za-z0-9]{40,}$")
+_SCP_FORM = re.compile(r"(?P<user>[^/:]+@)?(?P<host>\[[0-9a-fA-F:]+\]|[^@/:]{2,}):(?P<path>[^@:][^@]*)")
+_GITLAB_TOKEN_KINDS = "agent|cbt|dt|ffct|ft|imt|oas|pat|ptt|rt|rtr|soat|wt"
+_TOKEN_AS_USER = re.compile(rf"gh[pousr]_|github_pat_|gl({_GITLAB_TOKEN_KINDS})-|[A-Za-z0-9]{{40,}}$")
+_AZURE_DEVOPS = ("ssh.dev.azure.com", "vs-ssh.visualstudio.com")
 _REPOSITORY_PART = re.compile(r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*")
 
 
@@ -16,8 +18,7 @@ def _split(argument: str, url: str, example: str) -> SplitResult:
     """Errors never quote the URL, which may hold a password."""
     try:
         parts = urlsplit(url)
-        password, user = parts.password, parts.username
-        if password is not None or (user and parts.scheme != "ssh" and _TOKEN_AS_USER.match(user)):
+        if parts.password is not None or _has_token_as_user(parts):
             raise OptionError(
                 argument,
                 "holds a credential, which everyone who can read the cluster would see. "
@@ -28,6 +29,13 @@ def _split(argument: str, url: str, example: str) -> SplitResult:
     except ValueError:
         pass
     raise OptionError(argument, f'has no valid host and port. Write it like "{example}".')
+
+
+def _has_token_as_user(parts: SplitResult) -> bool:
+    user = parts.username or ""
+    # Azure DevOps gives the organisation, which may have any name, as the user and as the path's first part.
+    is_organisation = parts.path.startswith(f"/{user}/")
+    return parts.scheme != "ssh" and not is_organisation and bool(_TOKEN_AS_USER.match(user))
 
 
 def git_url(argument: str, value: Any) -> str:
@@ -54,6 +62,10 @@ def ssh_host(url: str) -> str:
     """The host as `known_hosts` spells it."""
     parts = urlsplit(url)
     return str(parts.hostname) if parts.port in (None, 22) else f"[{parts.hostname}]:{parts.port}"
+
+
+def is_azure_devops(ssh_url: str) -> bool:
+    return urlsplit(ssh_url).hostname in _AZURE_DEVOPS
 
 
 def oci_url(argument: str, value: Any) -> str:

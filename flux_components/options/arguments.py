@@ -9,6 +9,13 @@ import pulumi
 from flux_components.options.controllers import Controllers
 from flux_components.options.credentials import BasicAuth, BearerAuth, DockerConfigAuth, Sops
 from flux_components.options.existing import Existing
+from flux_components.options.kustomization import (
+    HealthCheckExpression,
+    IgnoreDrift,
+    Image,
+    KubeconfigFrom,
+    VariablesFrom,
+)
 from flux_components.options.parts import Parts
 from flux_components.options.scalars import Duration
 from flux_components.options.sources import Source, SourceMaker
@@ -65,7 +72,28 @@ class DeliveryArgs(TypedDict, total=False):
         target_namespace: Put every applied object in this namespace.
         service_account: Apply with the rights of this ServiceAccount of the sync's namespace.
         prune_on_destroy: Delete what the sync delivered when the sync is deleted.
-        allow_prune: Allow another URL, path or target namespace, although Flux deletes what the new one lacks.
+        allow_prune: Let Flux delete what Git cannot bring back: True for all of it, or the names that a refusal lists.
+        patches: Kustomize patches for what is applied, as under `patches:` in a `kustomization.yaml`.
+        images: Changes to container images, each an `Image`.
+        components: Kustomize components to add, as folders relative to `path`.
+        ignore_missing_components: Pass over those that the source lacks. From Flux 2.7.
+        name_prefix: Put before the name of every applied object.
+        name_suffix: Put after it.
+        common_labels: Labels for every applied object, but not for its pods.
+        common_annotations: Annotations for them.
+        build_metadata: Annotate each object with its file, or with what changed it. From Flux 2.9.
+        variables_from: ConfigMaps and Secrets that hold further variables, each a `VariablesFrom`. A later one wins,
+            and `variables` wins over all.
+        always_substitute: Replace `${name}` even while there are no variables. From Flux 2.9.
+        health_check_expressions: When custom kinds are healthy, each a `HealthCheckExpression`.
+        ignore_drift: Fields that Flux leaves to others, each an `IgnoreDrift`. From Flux 2.9.
+        retry_interval: How soon Flux tries again after a failure. By default `drift_interval`.
+        timeout: The longest that Flux takes to apply and check health. By default `ready_timeout` with
+            `health_checks`, and otherwise `drift_interval`.
+        force: Delete an object and make it anew when one of its fields cannot change.
+        suspend: Apply nothing. `up` does not wait for the sync, or for those that are `after` it.
+        remote_kubeconfig: Apply to another cluster: its kubeconfig's text, an `Existing` Secret that has it under
+            `value`, or a `KubeconfigFrom`.
     """
 
     path: pulumi.Input[str]
@@ -78,7 +106,25 @@ class DeliveryArgs(TypedDict, total=False):
     target_namespace: pulumi.Input[str] | None
     service_account: pulumi.Input[str] | None
     prune_on_destroy: bool
-    allow_prune: bool
+    allow_prune: bool | Sequence[str]
+    patches: Sequence[str | Mapping[str, Any]]
+    images: Sequence[Image | Mapping[str, Any]]
+    components: Sequence[pulumi.Input[str]]
+    ignore_missing_components: bool
+    name_prefix: pulumi.Input[str] | None
+    name_suffix: pulumi.Input[str] | None
+    common_labels: Mapping[str, pulumi.Input[str]] | None
+    common_annotations: Mapping[str, pulumi.Input[str]] | None
+    build_metadata: Sequence[Literal["originAnnotations", "transformerAnnotations"]]
+    variables_from: Sequence[VariablesFrom | Mapping[str, Any]]
+    always_substitute: bool
+    health_check_expressions: Sequence[HealthCheckExpression | Mapping[str, Any]]
+    ignore_drift: Sequence[IgnoreDrift | Mapping[str, Any]]
+    retry_interval: Duration | None
+    timeout: Duration | None
+    force: bool
+    suspend: bool
+    remote_kubeconfig: pulumi.Input[str] | Existing | KubeconfigFrom | None
 
 
 class SyncArgs(DeliveryArgs):
@@ -118,7 +164,7 @@ class InstanceArgs(LifecycleArgs, DeliveryArgs, total=False):
         variant: Which build of the images a mirror holds, so that the operator pins their digests.
         source: What to sync. Without one, `spec.sync` is left to others.
         sync_name: The name of the source and the Kustomization. By default the namespace's.
-        common_labels: Labels for every object that the operator applies.
+        common_labels: Labels for every object that the operator applies, and not for what its sync does.
         common_annotations: Annotations for them.
         migrate_resources: False leaves objects in the API versions in which they are stored.
         wait: False has the operator report Ready without checking health. `wait_for_ready` checks it all the same.
@@ -136,8 +182,6 @@ class InstanceArgs(LifecycleArgs, DeliveryArgs, total=False):
     )
     source: Source | SourceMaker | None
     sync_name: str | None
-    common_labels: Mapping[str, pulumi.Input[str]] | None
-    common_annotations: Mapping[str, pulumi.Input[str]] | None
     migrate_resources: bool | None
     wait: bool | None
     reconcile_every: Duration | None

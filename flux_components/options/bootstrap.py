@@ -1,6 +1,7 @@
 """What both bootstraps take: further syncs, and the generation of a shared root."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Unpack
@@ -8,10 +9,11 @@ from typing import Any, Unpack
 from flux_components.errors import OptionError
 from flux_components.options import scalars
 from flux_components.options.arguments import DeliveryArgs
-from flux_components.options.inputs import plain, refuse_unknown, suggestion
+from flux_components.options.inputs import plain, refuse_unknown
+from flux_components.options.kustomization import Dependency, dependency
 from flux_components.options.scalars import instance_of
 from flux_components.options.settings import DeliverySettings, delivery_settings
-from flux_components.options.sources import Source, SourceMaker, any_source
+from flux_components.options.sources import Source, SourceMaker, SourceRef, any_source, kind_of
 
 
 @dataclass(frozen=True, init=False)
@@ -20,33 +22,47 @@ class Sync:
 
     Args:
         name: The Kustomization's name.
-        after: The names of the syncs that must be ready first.
-        source: Where the manifests are. The root's source by default.
-        **args: See `DeliveryArgs`. Its `variables` are added to the root's.
+        after: What must be ready first: the names of other syncs or of Kustomizations in Git, or a `Dependency`.
+        source: Where the manifests are. The root's source by default. A `SourceRef` names that of another of the
+            syncs, or one in Git.
+        **args: See `DeliveryArgs`. Its `variables` and `variables_from` are added to the root's.
     """
 
     name: str
     after: tuple[str, ...]
+    dependencies: tuple[Dependency, ...]
     source: Source | None
+    source_ref: SourceRef | None
     settings: DeliverySettings = field(repr=False)
+    arguments: Mapping[str, Any] = field(repr=False)
 
     def __init__(
         self,
         name: str,
-        after: Sequence[str] = (),
+        after: Sequence[str | Dependency] = (),
         *,
-        source: Source | SourceMaker | None = None,
+        source: Source | SourceMaker | SourceRef | None = None,
         **args: Unpack[DeliveryArgs],
     ) -> None:
         refuse_unknown("Sync", args, ["after", "source", *DeliveryArgs.__annotations__])
         earlier = (other.name if isinstance(other, Sync) else other for other in scalars.items("Sync.after", after))
+        dependencies = tuple(dependency("Sync.after", other) for other in earlier)
         fields = {
             "name": scalars.namespace_name("Sync.name", plain("Sync.name", name)),
-            "after": tuple(scalars.namespace_name("Sync.after", plain("Sync.after", other)) for other in earlier),
-            "source": None if source is None else any_source("Sync.source", source),
+            "after": tuple(other.name for other in dependencies if other.namespace is None),
+            "dependencies": dependencies,
+            "source": None if isinstance(source, SourceRef | None) else any_source("Sync.source", source),
+            "source_ref": source if isinstance(source, SourceRef) else None,
             "settings": delivery_settings(args),
+            "arguments": args,
         }
         vars(self).update(fields)
+
+    def reads(self, name: str, source: Source | None) -> bool:
+        """Whether its `source_ref` is that source, in its own namespace."""
+        if not (ref := self.source_ref) or source is None or ref.namespace is not None:
+            return False
+        return (ref.kind, ref.name) == (kind_of(source), name)
 
 
 def generation(value: Any) -> int | None:
@@ -62,18 +78,15 @@ def generation(value: Any) -> int | None:
 
 
 def ordered_syncs(value: Any) -> list[Sync]:
-    """Each after those that it waits for."""
+    """Each after those that it waits for, and with only these in its `after`."""
     syncs: dict[str, Sync] = {}
     for item in scalars.items("syncs", value):
         sync = instance_of(Sync)("syncs", plain("syncs", item))
         if syncs.setdefault(sync.name, sync) is not sync:
             raise OptionError("syncs", f'two are called "{sync.name}". Give each a name of its own.')
-    for sync in syncs.values():
-        for other in sync.after:
-            if other not in syncs:
-                raise OptionError(
-                    "syncs", f'"{sync.name}" is after "{other}", which is not one. {suggestion(other, syncs)}'
-                )
+    for name, sync in syncs.items():
+        syncs[name] = copy.copy(sync)
+        vars(syncs[name]).update(after=tuple(other for other in sync.after if other in syncs))
     try:
         return [syncs[name] for name in TopologicalSorter({n: s.after for n, s in syncs.items()}).static_order()]
     except CycleError as error:

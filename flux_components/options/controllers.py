@@ -13,7 +13,7 @@ from flux_components.options.credentials import BasicAuth
 from flux_components.options.existing import Existing
 from flux_components.options.inputs import Value, checked, is_late, lift, plain, suggestion, value_type
 from flux_components.options.patches import patches
-from flux_components.options.profiles import SHARDED, Sharding, Storage, deployment_name
+from flux_components.options.profiles import APPLIERS, CLOUD_CLIENTS, SHARDED, Sharding, Storage, deployment_name
 from flux_components.options.scalars import option_group
 
 DEFAULT_COMPONENTS = ("source-controller", "kustomize-controller", "helm-controller", "notification-controller")
@@ -105,11 +105,11 @@ class Controllers(ControllerOptions):
         registry_credentials: `BasicAuth`, or `"user:password"`, for that Secret.
         watch_all_namespaces: False limits the controllers to their own namespace.
         log_level: The controllers' log level.
-        network_policy: Isolate the namespace's pods, which includes pods that are not Flux's.
+        network_policy: Isolate the namespace's pods. In an `Existing` namespace, only Flux's controllers.
         cluster_domain: The cluster's DNS domain.
         toleration_keys: Taints to tolerate, whatever their value and effect.
         host_network: Run in the nodes' network, each controller on ports of its own, and need no network plugin.
-        first_host_port: Where those ports start. Each controller has ten.
+        first_host_port: Where the ports of `host_network` start. Each controller has ten.
         dns_policy: `"Default"` uses the node's DNS, and the controllers find each other by IP address. That is the
             default with `host_network`. `"ClusterFirstWithHostNet"` uses the cluster's DNS.
         tolerate_not_ready: Run on nodes that still wait for their network or cloud controller. By default, as
@@ -189,6 +189,8 @@ class Controllers(ControllerOptions):
         self._plain("overrides", self._overrides, {})
         self._plain("patches", patches, ())
         self._clean_pull_secret()
+        self._refuse_idle_network_options()
+        self._refuse_idle_profiles()
 
     @property
     def selected(self) -> tuple[str, ...]:
@@ -249,6 +251,40 @@ class Controllers(ControllerOptions):
             raise OptionError(
                 self._argument("storage"), "is for source-controller, which is not among the components. Drop it."
             )
+
+    def _refuse_idle_network_options(self) -> None:
+        if self.first_host_port != DEFAULT_HOST_PORT and not self.host_network:
+            raise OptionError(self._argument("first_host_port"), "has no effect without host_network=True. Drop it.")
+        if taken := sorted(self.env.keys() & self.api_server_variables.keys()):
+            raise OptionError(
+                self._argument("api_server"), f"has no effect while env sets {taken[0]}. Drop one of them."
+            )
+        if self.cluster_domain != DEFAULT_DOMAIN and self.effective_dns_policy == "Default":
+            raise OptionError(
+                self._argument("cluster_domain"),
+                "has no effect with the node's DNS, where the controllers find each other by IP address. "
+                'Drop it, or pass dns_policy="ClusterFirstWithHostNet".',
+            )
+
+    def _refuse_idle_profiles(self) -> None:
+        source, kustomize = "source-controller", "kustomize-controller"
+        tenants = (APPLIERS if self.multitenant else ()) + (CLOUD_CLIENTS if self.multitenant_workload_identity else ())
+        readers = {
+            "cluster_domain": (source, "notification-controller", "source-watcher"),
+            "size": self.selected if self.size == "small" else (source, *APPLIERS),
+            "multitenant": [name for name in (*APPLIERS, *self.selected) if name != source],
+            "multitenant_workload_identity": (*APPLIERS, *CLOUD_CLIENTS),
+            "object_level_workload_identity": (*APPLIERS, *CLOUD_CLIENTS),
+            "tenant_service_account": tenants,
+            "tenant_decryption_service_account": (kustomize,),
+            "tenant_kubeconfig_service_account": APPLIERS,
+        }
+        for option, names in readers.items():
+            if getattr(self, option) not in (False, getattr(Controllers, option)) and not {*names} & {*self.selected}:
+                raise OptionError(
+                    self._argument(option),
+                    f"has no effect on any of the components. Drop it, or add one that reads it, such as {names[0]}.",
+                )
 
     def _image_digests(self, argument: str, value: Any) -> dict[str, pulumi.Input[str]]:
         return {

@@ -8,6 +8,7 @@ import pulumi
 
 from flux_components.errors import OptionError
 from flux_components.options import addresses, keys, scalars
+from flux_components.options.existing import Existing
 from flux_components.options.inputs import Value, value_type
 
 
@@ -199,6 +200,27 @@ class Proxy(Value):
         self._optional("password", as_password)
         if self.password is not None and self.username is None:
             raise OptionError(self._argument("username"), "is missing. A password needs one.")
+
+
+@value_type
+class Sts(Value):
+    """A security token service for a bucket: AWS's with `WorkloadIdentity("aws")`, or else one that takes LDAP logins.
+
+    Args:
+        endpoint: Its URL.
+        auth: The LDAP login. An `Existing` Secret holds `username` and `password`.
+        tls: A private CA or client certificate for the LDAP service.
+    """
+
+    endpoint: pulumi.Input[str]
+    _: KW_ONLY
+    auth: BasicAuth | Existing | None = None
+    tls: Tls | Existing | None = None
+
+    def __post_init__(self) -> None:
+        self._required("endpoint", addresses.web_url)
+        self._plain("auth", scalars.instance_of(BasicAuth, Existing))
+        self._plain("tls", scalars.instance_of(Tls, Existing))
 
 
 @value_type

@@ -27,7 +27,7 @@ class Existing(Value):
     def is_resource(self) -> bool:
         return isinstance(self.target, pulumi.Resource)
 
-    def name(self, argument: str, kind: Literal["Namespace", "Secret"]) -> pulumi.Input[str]:
+    def name(self, argument: str, kind: Literal["Namespace", "Secret", "ConfigMap"]) -> pulumi.Input[str]:
         """The object's name. That of a resource carries the dependency on it."""
         if not isinstance(self.target, pulumi.Resource):
             return checked(argument, self.target, scalars.namespace_name) if kind == "Namespace" else self.target

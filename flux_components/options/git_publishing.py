@@ -95,6 +95,10 @@ def git_publishing(
     auth = optional_instance("push_auth", push_auth, SshAuth, BasicAuth, BearerAuth, GitHubAppAuth)
     auth = auth or (source.auth if isinstance(source.auth, PushAuth) else None)
     commit = scalars.option_group("commit_options", commit_options, CommitOptions)
+    if source.verify is not None and commit.signing_key is None and commit.push and commit.review_branch is None:
+        raise OptionError(
+            "GitSource.verify", "would reject our own commit, which is not signed. Pass CommitOptions(signing_key=...)."
+        )
     deletes_files = delete_files is not None and scalars.flag("delete_files", delete_files)
     if deletes_files and not commit.push:
         raise OptionError("delete_files", "needs a push, and commit_options has push=False. Keep one of them.")

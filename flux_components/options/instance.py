@@ -29,6 +29,8 @@ _COMPONENTS = (
     "image-automation-controller",
     "source-watcher",
 )
+FOR_THE_OPERATOR = ("common_labels", "common_annotations")
+"""In other components these are the sync's."""
 _SCHEDULE = {
     "reconcile_every": "reconcileEvery",
     "reconcile_artifact_every": "reconcileArtifactEvery",
@@ -74,7 +76,7 @@ class InstanceSettings:
 
 
 def instance_settings(arguments: Mapping[str, Any]) -> InstanceSettings:
-    given = Given(arguments)
+    given, of_sync = Given(arguments), {key: value for key, value in arguments.items() if key not in FOR_THE_OPERATOR}
     settings = InstanceSettings(
         # With no version, the parser of exact ones says that it is required.
         version=given.plain("version", version_ranges.version_or_range) or scalars.flux_version("version", None),
@@ -88,14 +90,18 @@ def instance_settings(arguments: Mapping[str, Any]) -> InstanceSettings:
         wait=given.plain("wait", scalars.flag),
         schedule={key: given.plain(argument, scalars.duration) for argument, key in _SCHEDULE.items()},
         source=given.plain("source", any_source),
-        delivery=delivery_settings(arguments),
+        delivery=delivery_settings(of_sync),
         sync_name=given.plain("sync_name", scalars.namespace_name),
     )
     needs = dict.fromkeys((*DeliveryArgs.__annotations__, "sync_name"), "source")
     needs |= dict.fromkeys(("distribution_auth", "reconcile_artifact_every"), "distribution")
     for argument, needed in needs.items():
-        if arguments.get(argument) is not None and arguments.get(needed) is None:
+        if of_sync.get(argument) is not None and arguments.get(needed) is None:
             raise OptionError(argument, f"has no effect without {needed}. Pass that too, or drop it.")
+    if settings.delivery.suspend or (settings.source and settings.source.suspend):
+        raise OptionError(
+            "suspend", "the operator waits for its sync, and a suspended one may never be ready. Use a FluxSync."
+        )
     return settings
 
 

@@ -1,7 +1,7 @@
 """Parsers for keys, certificates and `known_hosts`. No error shows what it was given."""
 
 import base64
-import hmac
+import functools
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +9,11 @@ from flux_components.errors import OptionError
 from flux_components.options import scalars
 
 if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.serialization import SSHPublicKeyTypes
+    from cryptography.hazmat.primitives.serialization import SSHPrivateKeyTypes
 
 _PEM_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----\n(?:(?!-----)[^\n]*\n)+-----END \1-----\n")
+_NOT_CONTENT = re.compile(r"=....$|.*:")
+_OPENSSH = "BEGIN OPENSSH"
 _HOST_KEY_TYPE = re.compile(r"(ssh|ecdsa|sk|rsa)-\S+")
 
 
@@ -50,30 +52,65 @@ def age_keys(argument: str, value: Any) -> str:
     return "".join(f"{line}\n" for line in found)
 
 
-def ssh_public_key(argument: str, key: str, passphrase: str | None) -> str | None:
-    """The public half of a private key, or None where a passphrase hides it."""
-    # Imported here because it is slow to load, and most runs have no SSH key to read.
-    from cryptography.exceptions import UnsupportedAlgorithm
+def blocks(text: str) -> list[tuple[str, bytes]]:
+    """The label and the content of each block, without its headers and OpenPGP's checksum."""
+    return [
+        (block[1], from_base64("".join(line for line in block[0].splitlines()[1:-1] if not _NOT_CONTENT.match(line))))
+        for block in _PEM_BLOCK.finditer(text)
+    ]
+
+
+def from_base64(text: str) -> bytes:
+    """Empty if it is damaged."""
+    try:
+        return base64.b64decode(text)
+    except ValueError:
+        return b""
+
+
+def unreadable() -> tuple[type[Exception], ...]:
+    """What `cryptography` raises for a key that it cannot load. It is slow to import, and many runs read no key."""
+    from cryptography.exceptions import InternalError, InvalidTag, UnsupportedAlgorithm
+
+    return ValueError, TypeError, NotImplementedError, InternalError, InvalidTag, UnsupportedAlgorithm
+
+
+# A passphrase is slow to try by design, and many syncs may share one key.
+@functools.lru_cache(maxsize=8)
+def ssh_key(argument: str, key: str, passphrase: str | None) -> "SSHPrivateKeyTypes":
+    """A passphrase that the key does not need is ignored."""
     from cryptography.hazmat.primitives import serialization
 
+    is_locked = _is_encrypted(key)
+    if is_locked and passphrase is None:
+        raise OptionError(argument, "is protected by a passphrase. Pass that as passphrase=.")
+    load = serialization.load_ssh_private_key if _OPENSSH in key else serialization.load_pem_private_key
     try:
-        if _is_encrypted(key):
-            if passphrase is None:
-                raise OptionError(argument, "is protected by a passphrase. Pass that as passphrase=.")
-            return None
-        load = serialization.load_ssh_private_key if "OPENSSH" in key else serialization.load_pem_private_key
-        public: SSHPublicKeyTypes = load(key.encode(), None).public_key()  # type: ignore[assignment]
-        return public.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode() + "\n"
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+        opened: SSHPrivateKeyTypes = load(key.encode(), str(passphrase).encode() if is_locked else None)  # type: ignore[assignment]
+        _public_line(opened)
+    except unreadable():
         raise OptionError(
             argument,
-            "is damaged, or of a kind that SSH cannot use. Pass a whole Ed25519, RSA, or ECDSA (P-256 and up) key.",
+            f"{'does not open with this passphrase, ' if is_locked else ''}is damaged, or is of a kind that SSH "
+            "cannot use. Pass a whole Ed25519, RSA, or ECDSA (P-256 and up) key.",
         ) from None
+    return opened
+
+
+def ssh_public_key(argument: str, key: str, passphrase: str | None) -> str | None:
+    """The public half of a private key, or None where a passphrase hides it."""
+    return None if passphrase and _is_encrypted(key) else _public_line(ssh_key(argument, key, passphrase))
+
+
+def _public_line(key: "SSHPrivateKeyTypes") -> str:
+    from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+    return key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode() + "\n"
 
 
 def _is_encrypted(key: str) -> bool:
-    if "BEGIN OPENSSH" in key:
-        body = base64.b64decode("".join(key.splitlines()[1:-1]))
+    if _OPENSSH in key:
+        body = blocks(key)[0][1]
         return body.startswith(b"openssh-key-v1\0") and body[19:23] != b"none"
     return "BEGIN ENCRYPTED" in key or "Proc-Type: 4,ENCRYPTED" in key
 
@@ -102,24 +139,3 @@ def _is_host_key(key_type: str, key: str) -> bool:
         return bool(_HOST_KEY_TYPE.fullmatch(key_type) and base64.b64decode(key, validate=True))
     except ValueError:
         return False
-
-
-def pins_host(clean_known_hosts: str, host: str) -> bool:
-    """Whether an entry may stand for the host. Patterns are left for Flux to match."""
-    spellings = {host, f"[{host}]:22"}
-    for entry in clean_known_hosts.splitlines():
-        names = entry.split()[-3]
-        if names.startswith("|1|"):
-            if any(_is_hash_of(names, spelling) for spelling in spellings):
-                return True
-        elif re.search(r"[*?]", names) or spellings & set(names.lower().split(",")):
-            return True
-    return False
-
-
-def _is_hash_of(hashed: str, host: str) -> bool:
-    try:
-        salt, digest = (base64.b64decode(part) for part in hashed.split("|")[2:])
-    except ValueError:
-        return False
-    return hmac.digest(salt, host.encode(), "sha1") == digest

@@ -63,10 +63,13 @@ def root_source(value: Any, root: DeliverySettings, syncs: Sequence[Sync]) -> Oc
         raise OptionError("source", "a bootstrap pushes to a tag. Pass tag=, and use semver or digest in syncs.")
     if source.ignore is not None:
         raise OptionError("OciSource.ignore", "could only hide Flux's own files from the root. Remove it.")
+    if source.layer_media_type is not None or source.verify_provider == "notation":
+        argument = "layer_media_type" if source.layer_media_type is not None else "verify_provider"
+        raise OptionError(f"OciSource.{argument}", "does not fit the root, one layer that cosign signs. Remove it.")
     if is_late(root.path) or root.path != "./":
         raise OptionError("path", "the root artifact has no folders. Set it on one of syncs instead.")
     for sync in syncs:
-        if sync.source is None:
+        if sync.source is None and sync.source_ref is None:
             raise OptionError(
                 "syncs",
                 f'"{sync.name}" has no source, and the root artifact holds only Flux and its syncs. '

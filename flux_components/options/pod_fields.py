@@ -117,6 +117,11 @@ def topology_spread(argument: str, value: Any) -> tuple[dict[str, Any], ...]:
         if "topologyKey" not in constraint:
             raise OptionError(f"{argument}[{index}]", 'needs a topologyKey, such as "topology.kubernetes.io/zone".')
         constraints.append({"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", **constraint})
+        *earlier, last = ((one["topologyKey"], one["whenUnsatisfiable"]) for one in constraints)
+        if last in earlier:
+            raise OptionError(
+                f"{argument}[{index}]", "has the topologyKey of an earlier one, which would have no effect. Keep one."
+            )
     return tuple(constraints)
 
 

@@ -11,6 +11,13 @@ from flux_components.options import pod_fields, scalars
 from flux_components.options.inputs import Value, plain, value_type
 
 DEFAULT_SHARD_KEY = "sharding.fluxcd.io/key"
+APPLIERS = ("kustomize-controller", "helm-controller")
+CLOUD_CLIENTS = (
+    "source-controller",
+    "notification-controller",
+    "image-reflector-controller",
+    "image-automation-controller",
+)
 SHARDED = (
     "source-controller",
     "kustomize-controller",

@@ -94,6 +94,28 @@ def one_of(*choices: str) -> Parser[str]:
     return parse
 
 
+def one_of_kinds(*kinds: str) -> Parser[str]:
+    """In any case, and returned as Kubernetes spells it."""
+
+    def parse(argument: str, value: Any) -> str:
+        spelt = {kind.lower(): kind for kind in kinds}
+        if (typed := text(argument, plain(argument, value)).lower()) not in spelt:
+            raise OptionError(argument, f'"{value}" is not known. Use one of: {", ".join(kinds)}.')
+        return spelt[typed]
+
+    return parse
+
+
+def matching(pattern: str, expected: str) -> Parser[str]:
+    def parse(argument: str, value: Any) -> str:
+        cleaned = text(argument, value)
+        if not re.fullmatch(pattern, cleaned):
+            raise OptionError(argument, f'"{cleaned}" is not valid. Pass {expected}.')
+        return cleaned
+
+    return parse
+
+
 def instance_of(*accepted: type) -> Parser[Any]:
     def parse(argument: str, value: Any) -> Any:
         if not isinstance(value, accepted):
@@ -117,6 +139,25 @@ def items(argument: str, value: Any) -> tuple[Any, ...]:
     if isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping):
         return tuple(value)
     return (value,)
+
+
+def each(parse: Parser[T]) -> Parser[tuple[T, ...]]:
+    return lambda argument, value: tuple(
+        parse(f"{argument}[{index}]", item) for index, item in enumerate(items(argument, value))
+    )
+
+
+def record(kind: type[T]) -> Parser[T]:
+    """A value type, or a dict of its arguments, which may be spelt as in Flux's manifests."""
+
+    def parse(argument: str, value: Any) -> T:
+        if isinstance(plain(argument, value), Mapping):
+            fields = mapping(argument, value)
+            return kind(**{re.sub("(?<=[a-z])([A-Z])", r"_\1", key).lower(): item for key, item in fields.items()})
+        found: T = instance_of(kind)(argument, value)
+        return found
+
+    return parse
 
 
 def mapping(argument: str, value: Any) -> dict[str, Any]:

@@ -2,22 +2,31 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pulumi
 
 from flux_components.errors import OptionError
-from flux_components.options import scalars
+from flux_components.options import kustomization, pod_fields, scalars
 from flux_components.options.controllers import Controllers
 from flux_components.options.credentials import Sops
 from flux_components.options.existing import Existing
 from flux_components.options.inputs import Parser, checked, plain, refuse_unknown
+from flux_components.options.kustomization import (
+    HealthCheckExpression,
+    IgnoreDrift,
+    Image,
+    KubeconfigFrom,
+    VariablesFrom,
+)
 from flux_components.options.parts import Part, parts
-from flux_components.options.scalars import instance_of
+from flux_components.options.scalars import each, instance_of, record
 
 DEFAULT_NAMESPACE = "flux-system"
+_BUILD_METADATA = scalars.one_of_kinds("originAnnotations", "transformerAnnotations")
+_FLUXS_OWN_LABELS = ("kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace")
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,25 @@ class DeliverySettings:
     target_namespace: pulumi.Input[str] | None
     service_account: pulumi.Input[str] | None
     prune_on_destroy: bool
-    allow_prune: bool
+    allow_prune: bool | tuple[str, ...]
+    patches: tuple[dict[str, Any], ...]
+    images: tuple[Image, ...]
+    components: tuple[pulumi.Input[str], ...]
+    ignore_missing_components: bool
+    name_prefix: pulumi.Input[str] | None
+    name_suffix: pulumi.Input[str] | None
+    common_labels: Mapping[str, pulumi.Input[str]]
+    common_annotations: Mapping[str, pulumi.Input[str]]
+    build_metadata: tuple[str, ...]
+    variables_from: tuple[VariablesFrom, ...]
+    always_substitute: bool
+    health_check_expressions: tuple[HealthCheckExpression, ...]
+    ignore_drift: tuple[IgnoreDrift, ...]
+    retry_interval: str | None
+    timeout: str | None
+    force: bool
+    suspend: bool
+    remote_kubeconfig: pulumi.Input[str] | Existing | KubeconfigFrom | None
 
 
 class Given:
@@ -93,8 +120,8 @@ def install_settings(arguments: Mapping[str, Any], version: Parser[str] = scalar
 
 
 def delivery_settings(arguments: Mapping[str, Any]) -> DeliverySettings:
-    given = Given(arguments)
-    return DeliverySettings(
+    given, kubeconfig = Given(arguments), arguments.get("remote_kubeconfig")
+    settings = DeliverySettings(
         path=given.input("path", scalars.source_path, "./"),
         variables=given.plain("variables", _variables, {}),
         interval=given.plain("interval", scalars.duration, "1m0s"),
@@ -105,8 +132,43 @@ def delivery_settings(arguments: Mapping[str, Any]) -> DeliverySettings:
         target_namespace=given.input("target_namespace", scalars.namespace_name),
         service_account=given.input("service_account", scalars.object_name),
         prune_on_destroy=given.plain("prune_on_destroy", scalars.flag, False),
-        allow_prune=given.plain("allow_prune", scalars.flag, False),
+        allow_prune=given.plain("allow_prune", _allowed, False),
+        patches=given.plain("patches", kustomization.sync_patches, ()),
+        images=given.plain("images", each(record(Image)), ()),
+        components=given.plain("components", each(kustomization.component), ()),
+        ignore_missing_components=given.plain("ignore_missing_components", scalars.flag, False),
+        name_prefix=given.input("name_prefix", kustomization.name_affix),
+        name_suffix=given.input("name_suffix", kustomization.name_affix),
+        common_labels=given.plain("common_labels", pod_fields.labels, {}),
+        common_annotations=given.plain("common_annotations", pod_fields.annotations, {}),
+        build_metadata=given.plain("build_metadata", each(_BUILD_METADATA), ()),
+        variables_from=given.plain("variables_from", each(record(VariablesFrom)), ()),
+        always_substitute=given.plain("always_substitute", scalars.flag, False),
+        health_check_expressions=given.plain("health_check_expressions", each(record(HealthCheckExpression)), ()),
+        ignore_drift=given.plain("ignore_drift", each(record(IgnoreDrift)), ()),
+        retry_interval=given.plain("retry_interval", scalars.duration),
+        timeout=given.plain("timeout", scalars.duration),
+        force=given.plain("force", scalars.flag, False),
+        suspend=given.plain("suspend", scalars.flag, False),
+        remote_kubeconfig=None
+        if kubeconfig is None
+        else kustomization.remote_kubeconfig("remote_kubeconfig", kubeconfig),
     )
+    for name, needed in (("ignore_missing_components", "components"), ("health_check_expressions", "health_checks")):
+        if getattr(settings, name) and not getattr(settings, needed):
+            raise OptionError(name, f"has no effect without {needed}. Pass that too, or drop it.")
+    for key in (key for key in settings.common_labels if key in _FLUXS_OWN_LABELS):
+        raise OptionError("common_labels", f'Flux tells by "{key}" what is a sync\'s own. Leave it out.')
+    return settings
+
+
+def refuse_interval_of_shared_source(arguments: Mapping[str, Any], sync: str) -> None:
+    if arguments.get("interval") is not None:
+        raise OptionError(
+            "interval",
+            f'has no effect on "{sync}", which shares another\'s source. Set it where that source is made, or use '
+            "drift_interval.",
+        )
 
 
 def namespace_of(value: Any) -> pulumi.Input[str]:
@@ -143,3 +205,18 @@ def _health_checks(argument: str, value: Any) -> bool | tuple[dict[str, pulumi.I
             raise OptionError(where, 'needs "kind" and "name".')
         checks.append({key: checked(f"{where}.{key}", text, scalars.word) for key, text in check.items()})
     return tuple(checks)
+
+
+def _allowed(argument: str, value: Any) -> bool | tuple[str, ...]:
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, str) or not isinstance(value, Collection):
+        raise OptionError(
+            argument, f'got {scalars.described(value)}. Pass True, or a list such as ["Namespace/legacy"].'
+        )
+    names = tuple(scalars.text(argument, plain(argument, name)).strip() for name in scalars.items(argument, value))
+    for name in (name for name in names if not re.fullmatch(r"[A-Za-z0-9]+(/[^/*\s]+){1,2}", name)):
+        raise OptionError(
+            argument, f'"{name}" names no object. Write Kind/name or Kind/namespace/name, as a refusal does.'
+        )
+    return names

@@ -1,9 +1,11 @@
 """Where Flux fetches manifests from."""
 
+import contextlib
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import pulumi
 
@@ -18,24 +20,16 @@ from flux_components.options.credentials import (
     OidcIdentity,
     Proxy,
     SshAuth,
+    Sts,
     Tls,
     WorkloadIdentity,
 )
 from flux_components.options.existing import Existing
 from flux_components.options.inputs import Parser, Value, checked, is_late, lift, plain, value_type
-from flux_components.options.scalars import instance_of
+from flux_components.options.scalars import Duration, instance_of
+from flux_components.options.usable import ssh
 
 Verification = pulumi.Input[str] | Sequence[pulumi.Input[str]] | OidcIdentity | Sequence[OidcIdentity] | Existing | None
-
-
-def _matching(pattern: str, expected: str) -> Parser[str]:
-    def parse(argument: str, value: Any) -> str:
-        cleaned = scalars.text(argument, value)
-        if not re.fullmatch(pattern, cleaned):
-            raise OptionError(argument, f'"{cleaned}" is not valid. Pass {expected}.')
-        return cleaned
-
-    return parse
 
 
 def git_name(prefix: str) -> Parser[str]:
@@ -55,6 +49,52 @@ def _ignore_rules(argument: str, value: Any) -> str:
     )
 
 
+def _fetch_timeout(argument: str, value: Any) -> str:
+    """A source's CRD takes no hours."""
+    timeout = scalars.duration(argument, value)
+    return scalars.duration(argument, scalars.seconds(timeout)) if "h" in timeout else timeout
+
+
+def _git_signer(argument: str, value: Any) -> str:
+    text = scalars.lines(argument, value)
+    if re.match(r"(ssh|ecdsa|sk)-\S+ ", text) and "PRIVATE KEY" not in text:
+        return text
+    if "BEGIN PGP PUBLIC KEY" not in text:
+        raise OptionError(argument, "is no public key. Pass what `gpg --armor --export` prints, or an SSH key's .pub.")
+    return keys.public_key(argument, text)
+
+
+def _trusted_root(argument: str, value: Any) -> str:
+    text = scalars.text(argument, value)
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(json.loads(text), dict):
+            return text
+    raise OptionError(argument, "is not JSON. Pass the contents of trusted_root.json, not its path.")
+
+
+@value_type
+class Include(Value):
+    """A folder of another GitRepository, copied into a Git source.
+
+    Args:
+        repository: The name of that GitRepository, in the same namespace.
+        from_path: The folder to copy. All of it by default.
+        to_path: Where it appears. By default under the repository's name.
+    """
+
+    repository: pulumi.Input[str]
+    _: KW_ONLY
+    from_path: pulumi.Input[str] | None = None
+    to_path: pulumi.Input[str] | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.repository, Mapping):
+            self._set("repository", self.repository.get("name"))
+        self._required("repository", scalars.object_name)
+        self._optional("from_path", scalars.source_path)
+        self._optional("to_path", scalars.source_path)
+
+
 class _Source(Value):
     tls: Tls | Existing | None
 
@@ -64,6 +104,12 @@ class _Source(Value):
             self._set("tls", None)
         self._plain("proxy", instance_of(Proxy, Existing))
         self._plain("ignore", lambda argument, value: _ignore_rules(argument, value) if value else None)
+        self._plain("timeout", _fetch_timeout)
+        self._plain("suspend", scalars.flag, False)
+
+    def _refuse_without(self, needed: str, *fields: str) -> None:
+        for name in self._given(*fields) if not self._given(needed) else ():
+            raise OptionError(self._argument(name), f"has no effect without {needed}. Pass that too, or drop it.")
 
     def _given(self, *fields: str) -> list[str]:
         return [name for name in fields if getattr(self, name) is not None]
@@ -99,6 +145,12 @@ class GitSource(_Source):
         recurse_submodules: Fetch submodules too.
         sparse_checkout: Fetch only these folders.
         ignore: Rules in the form of `.gitignore`, which replace Flux's default ones.
+        include: Other GitRepositories of the namespace whose files are copied in.
+        verify: Accept only what one of these public keys signed: armoured OpenPGP keys or, from Flux 2.9, SSH keys. An
+            `Existing` Secret holds them as `*.asc` or `*.sshpub`.
+        verify_mode: What must be signed: the `"commit"`, by default, the `"tag"`, or `"both"`.
+        timeout: The longest that one fetch may take. One minute by default.
+        suspend: Fetch nothing new. The last revision stays in effect.
     """
 
     url: pulumi.Input[str]
@@ -115,6 +167,11 @@ class GitSource(_Source):
     recurse_submodules: bool = False
     sparse_checkout: Sequence[str] = ()
     ignore: str | Sequence[str] | None = None
+    include: Sequence[Include | Mapping[str, Any]] = ()
+    verify: pulumi.Input[str] | Sequence[pulumi.Input[str]] | Existing | None = field(default=None, repr=False)
+    verify_mode: Literal["commit", "tag", "both"] | None = None
+    timeout: Duration | None = None
+    suspend: bool = False
 
     def __post_init__(self) -> None:
         self._required("url", addresses.git_url)
@@ -125,22 +182,38 @@ class GitSource(_Source):
         self._plain("recurse_submodules", scalars.flag, False)
         self._plain("sparse_checkout", self._folders, ())
         self._refuse_provider_unless_existing(self.auth)
+        self._plain("include", scalars.each(scalars.record(Include)), ())
+        self._clean_verification()
         self._check_auth()
         pinned = self.auth.known_hosts if isinstance(self.auth, SshAuth) else None
-        # Late host keys may be secret, which must not make the URL so. Flux checks those.
+        # Late host keys may be secret, which must not make the URL so. They are checked with the Secret.
         self._set("url", lift(self._check_transport, self.url, None if is_late(pinned) else pinned))
 
     def _clean_ref(self) -> None:
         self._optional("branch", git_name("refs/heads/"))
         self._optional("tag", git_name("refs/tags/"))
         self._optional("semver", scalars.text)
-        self._optional("commit", _matching(r"[0-9a-f]{40}|[0-9a-f]{64}", "the full hash, from `git rev-parse`"))
-        self._optional("ref", _matching(r"refs/\S+", 'a full ref, such as "refs/pull/42/head", or use branch= or tag='))
+        self._optional("commit", scalars.matching(r"[0-9a-f]{40}|[0-9a-f]{64}", "the full hash, from `git rev-parse`"))
+        self._optional(
+            "ref", scalars.matching(r"refs/\S+", 'a full ref, such as "refs/pull/42/head", or use branch= or tag=')
+        )
         given = self._given("branch", "tag", "semver", "commit", "ref")
         if not given:
             self._set("branch", "main")
         elif given != ["branch", "commit"]:
             self._at_most_one(given)
+
+    def _clean_verification(self) -> None:
+        self._plain("verify_mode", scalars.one_of("commit", "tag", "both"))
+        self._refuse_without("verify", "verify_mode")
+        if self.verify_mode in ("tag", "both") and not self._given("tag", "semver", "ref"):
+            raise OptionError(self._argument("verify_mode"), "needs a tag to verify. Pass tag, semver or ref.")
+        if self.verify is not None and not isinstance(self.verify, Existing):
+            argument = self._argument("verify")
+            signers = (self.verify,) if is_late(self.verify) else scalars.items(argument, self.verify)
+            if not signers:
+                raise OptionError(argument, "is empty. Pass at least one public key, or leave it out.")
+            self._set("verify", tuple(checked(argument, key, _git_signer) for key in signers))
 
     @staticmethod
     def _folders(argument: str, value: Any) -> tuple[str, ...]:
@@ -165,11 +238,8 @@ class GitSource(_Source):
             raise OptionError(self._argument("auth"), "an SSH URL needs SshAuth(...) or an Existing Secret.")
         elif self.tls is not None:
             raise OptionError(self._argument("tls"), "has no effect on an SSH URL. Remove it, or use https://.")
-        elif known_hosts is not None and not keys.pins_host(known_hosts, host := addresses.ssh_host(url)):
-            raise OptionError(
-                "SshAuth.known_hosts",
-                f"has no host key for {host}. Add the lines that `ssh-keyscan` prints for that host and port.",
-            )
+        elif known_hosts is not None:
+            ssh.known_hosts(known_hosts, url)
         return url
 
 
@@ -190,6 +260,14 @@ class OciSource(_Source):
         tls: A private CA or client certificate.
         proxy: A proxy.
         ignore: Rules in the form of `.gitignore`, which replace Flux's default ones.
+        verify_provider: `"notation"` when the `Existing` Secret in `verify` holds Notation's `trustpolicy.json` and
+            certificates.
+        trusted_root: The `trusted_root.json` of a Sigstore of your own, for `verify`. From Flux 2.9.
+        service_account: Instead of `auth`: a ServiceAccount of the namespace whose image pull Secrets are used.
+        layer_media_type: Take the first layer of this type, and not the first of all.
+        layer_operation: `"copy"` stores the layer as it is, without unpacking it first.
+        timeout: The longest that one fetch may take. One minute by default.
+        suspend: Fetch nothing new. The last revision stays in effect.
     """
 
     url: pulumi.Input[str]
@@ -204,13 +282,22 @@ class OciSource(_Source):
     tls: Tls | Existing | None = None
     proxy: Proxy | Existing | None = None
     ignore: str | Sequence[str] | None = None
+    verify_provider: Literal["cosign", "notation"] | None = None
+    trusted_root: pulumi.Input[str] | Existing | None = None
+    service_account: pulumi.Input[str] | None = None
+    layer_media_type: pulumi.Input[str] | None = None
+    layer_operation: Literal["extract", "copy"] | None = None
+    timeout: Duration | None = None
+    suspend: bool = False
 
     def __post_init__(self) -> None:
         self._required("url", addresses.oci_url)
-        self._optional("tag", _matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}", 'letters, digits, "_", "." and "-"'))
+        self._optional(
+            "tag", scalars.matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}", 'letters, digits, "_", "." and "-"')
+        )
         self._optional("semver", scalars.text)
         self._optional("semver_filter", scalars.text)
-        self._optional("digest", _matching(r"sha256:[0-9a-f]{64}", '"sha256:" and 64 hexadecimal digits'))
+        self._optional("digest", scalars.matching(r"sha256:[0-9a-f]{64}", '"sha256:" and 64 hexadecimal digits'))
         given = self._given("tag", "semver", "digest")
         self._at_most_one(given)
         if not given:
@@ -222,6 +309,23 @@ class OciSource(_Source):
         self._plain("insecure", scalars.flag, False)
         if self.verify is not None and not isinstance(self.verify, Existing):
             self._set("verify", self._signers(self._argument("verify"), self.verify))
+        self._clean_verifier()
+        self._optional("service_account", scalars.object_name)
+        self._at_most_one(self._given("service_account", "auth"))
+        self._optional("layer_media_type", scalars.word)
+        self._plain("layer_operation", scalars.one_of("extract", "copy"))
+        if self.layer_operation == "copy" and self.ignore is not None:
+            raise OptionError(self._argument("ignore"), 'has no effect with layer_operation="copy". Keep one of them.')
+
+    def _clean_verifier(self) -> None:
+        self._plain("verify_provider", scalars.one_of("cosign", "notation"))
+        if not isinstance(self.trusted_root, Existing):
+            self._optional("trusted_root", _trusted_root)
+        self._refuse_without("verify", "verify_provider", "trusted_root")
+        if self.verify_provider == "notation" and not isinstance(self.verify, Existing):
+            raise OptionError(self._argument("verify"), "Notation's policy and certificates go in an Existing Secret.")
+        if self.verify_provider == "notation" and self.trusted_root is not None:
+            raise OptionError(self._argument("trusted_root"), "is for cosign, and has no effect on Notation. Drop it.")
 
     @staticmethod
     def _signers(argument: str, value: Any) -> tuple[Any, ...]:
@@ -247,6 +351,9 @@ class BucketSource(_Source):
         tls: A private CA or client certificate.
         proxy: A proxy.
         ignore: Rules in the form of `.gitignore`, which replace Flux's default ones.
+        sts: A token service that gives temporary credentials.
+        timeout: The longest that one fetch may take. One minute by default.
+        suspend: Fetch nothing new. The last revision stays in effect.
     """
 
     bucket: pulumi.Input[str]
@@ -260,9 +367,14 @@ class BucketSource(_Source):
     tls: Tls | Existing | None = None
     proxy: Proxy | Existing | None = None
     ignore: str | Sequence[str] | None = None
+    sts: Sts | None = None
+    timeout: Duration | None = None
+    suspend: bool = False
 
     def __post_init__(self) -> None:
-        self._required("bucket", _matching(r"[A-Za-z0-9][A-Za-z0-9._-]*", "the bucket's name alone, without s3://"))
+        self._required(
+            "bucket", scalars.matching(r"[A-Za-z0-9][A-Za-z0-9._-]*", "the bucket's name alone, without s3://")
+        )
         self._optional("region", scalars.word)
         self._optional("prefix", scalars.verbatim)
         self._clean_shared_fields()
@@ -271,6 +383,19 @@ class BucketSource(_Source):
         self._plain("insecure", scalars.flag, False)
         self._refuse_provider_unless_existing(self.auth)
         self._required("endpoint", self._endpoint)
+        self._plain("sts", scalars.record(Sts))
+        if self.sts:
+            self._check_sts(self.sts)
+
+    def _check_sts(self, sts: Sts) -> None:
+        if self.cloud not in (None, "aws"):
+            raise OptionError(self._argument("sts"), "is only for S3 and AWS. Remove it.")
+        if self.auth is not None and not isinstance(self.auth, WorkloadIdentity):
+            raise OptionError(self._argument("sts"), "has no effect with keys in auth. Keep one of them.")
+        if self.cloud and (sts.auth or sts.tls):
+            raise OptionError(self._argument("sts"), "AWS's token service takes neither auth nor tls. Remove them.")
+        if not self.cloud and not sts.auth:
+            raise OptionError(self._argument("sts"), 'needs an LDAP login in its auth, or WorkloadIdentity("aws").')
 
     @property
     def cloud(self) -> str | None:
@@ -288,6 +413,34 @@ class BucketSource(_Source):
 Source = GitSource | OciSource | BucketSource
 
 
+@value_type
+class SourceRef(Value):
+    """A source object that exists apart from this sync, and that the sync neither changes nor deletes.
+
+    Args:
+        kind: `"GitRepository"`, `"OCIRepository"`, `"Bucket"` or, from Flux 2.7, `"ExternalArtifact"`.
+        name: Its name.
+        namespace: Its namespace, if it is not the sync's.
+    """
+
+    kind: Literal["GitRepository", "OCIRepository", "Bucket", "ExternalArtifact"]
+    name: pulumi.Input[str]
+    _: KW_ONLY
+    namespace: pulumi.Input[str] | None = None
+
+    def __post_init__(self) -> None:
+        kinds = scalars.one_of_kinds("GitRepository", "OCIRepository", "Bucket", "ExternalArtifact")
+        self._set("kind", kinds(self._argument("kind"), self.kind))
+        self._required("name", scalars.object_name)
+        self._optional("namespace", scalars.namespace_name)
+
+
+def kind_of(source: Source) -> Literal["GitRepository", "OCIRepository", "Bucket"]:
+    if isinstance(source, GitSource):
+        return "GitRepository"
+    return "OCIRepository" if isinstance(source, OciSource) else "Bucket"
+
+
 class SourceMaker:
     """A component that fits wherever a source does: an `OciArtifact`."""
 
@@ -299,5 +452,5 @@ class SourceMaker:
 def any_source(argument: str, value: Any) -> Source:
     if isinstance(value, SourceMaker):
         return value.source
-    source: Source = instance_of(GitSource, OciSource, BucketSource)(argument, plain(argument, value))
+    source: Source = instance_of(*get_args(Source))(argument, plain(argument, value))
     return source

@@ -7,6 +7,7 @@ from flux_components.options.controllers import Controllers
 from flux_components.options.scalars import release_numbers
 from flux_components.render import network, pods, profiles
 from flux_components.render.fields import merge
+from flux_components.render.network_policies import narrow_to_flux
 from flux_components.render.release import EXTERNAL_ARTIFACT_GATE, KINDS_NAMED_AFTER_NAMESPACE, Manifest, Release
 from flux_components.render.shards import split_into_shards
 from flux_components.render.storage import attach_volume
@@ -18,6 +19,7 @@ HOST_NETWORK_LABELS = {
     "pod-security.kubernetes.io/enforce": "privileged",
     "pod-security.kubernetes.io/warn": "privileged",
 }
+OWN_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/part-of", "app.kubernetes.io/version")
 _CLUSTER_SCOPED = ("Namespace", "ClusterRole", "ClusterRoleBinding", CRD)
 _READ_EXTERNAL_ARTIFACTS = ("kustomize-controller", "helm-controller")
 _LAST_WITH_LITERAL_EVENTS_NAMESPACE = (2, 7, 0)
@@ -48,6 +50,8 @@ def render_install(
                 ports = network.port_numbers(deployment)
                 configure_pods(deployment, name, shard, controllers, api_server)
                 network.admit_ports(release.shared, ports, network.port_numbers(deployment))
+    if not own_namespace:
+        narrow_to_flux(objects)
     own_roles = {item["metadata"]["name"] for item in objects if item["kind"] == "ClusterRole"}
     for item in objects:
         _place(item, namespace, own_roles)
@@ -96,11 +100,7 @@ def _place(item: Manifest, namespace: str, own_roles: set[str]) -> None:
 
 
 def _label(item: Manifest, namespace: str, version: str) -> None:
-    labels = {
-        "app.kubernetes.io/instance": namespace,
-        "app.kubernetes.io/part-of": "flux",
-        "app.kubernetes.io/version": f"v{version}",
-    }
+    labels = dict(zip(OWN_LABELS, (namespace, "flux", f"v{version}"), strict=True))
     merge(item["metadata"], {"labels": labels})
     if item["kind"] == "Deployment":
         merge(item["spec"]["template"]["metadata"], {"labels": labels})

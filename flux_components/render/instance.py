@@ -11,15 +11,16 @@ from flux_components.options.inputs import lift
 from flux_components.options.instance import InstanceSettings
 from flux_components.render.fields import merge
 from flux_components.render.instance_controllers import instance_fields
+from flux_components.render.network_policies import SELECTING_ALL_PODS, flux_pods
 from flux_components.render.patches import Patch
+from flux_components.render.placeholders import Placeholders
 from flux_components.render.release import Manifest
-from flux_components.render.slots import Slots
 from flux_components.render.sync import SyncObjects
 
 _GROUP = "fluxcd.controlplane.io"
 # The operator writes `spec.sync` into YAML as it is.
 _HARMLESS_IN_YAML = re.compile(r"[\w./][-\w./:@~+=%]*(?<!:)", re.ASCII)
-_NETWORK_POLICIES = ("allow-egress", "allow-scraping", "allow-webhooks")
+_NETWORK_POLICIES = (*SELECTING_ALL_PODS, "allow-webhooks")
 # It is FluxOperator's, or Existing. The operator would label it.
 _WITHOUT_NAMESPACE: Patch = {
     "patch": {"$patch": "delete", "apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "any"}},
@@ -30,19 +31,20 @@ _WITHOUT_NAMESPACE: Patch = {
 def render_instance(
     settings: InstanceSettings,
     namespace: str,
-    slots: Slots,
+    placeholders: Placeholders,
     *,
+    own_namespace: bool,
     sync: SyncObjects | None,
     pull_secret: pulumi.Input[str] | None,
     artifact_secret: pulumi.Input[str] | None,
 ) -> Manifest:
-    """`slots` must already fill `namespace`, since patches are text."""
+    """`placeholders` must already fill `namespace`, since patches are text."""
     controllers = settings.controllers
     spec, patches = instance_fields(
-        slots.hide(controllers),
+        placeholders.hide(controllers),
         namespace=namespace,
-        pull_secret=slots.hide(pull_secret),
-        api_server=slots.hide(controllers.api_server_variables),
+        pull_secret=placeholders.hide(pull_secret),
+        api_server=placeholders.hide(controllers.api_server_variables),
     )
     distribution = {"version": settings.version, "variant": settings.variant, "artifact": settings.artifact}
     fields = {
@@ -54,7 +56,9 @@ def render_instance(
     }
     merge(spec, fields)
     ours = [_WITHOUT_NAMESPACE, *(_sync_patches(sync) if sync else ())]
-    spec["kustomize"] = {"patches": [_as_text(patch, slots) for patch in (*ours, *patches)]}
+    if controllers.network_policy and not own_namespace:
+        ours.append(_flux_pods_only(settings))
+    spec["kustomize"] = {"patches": [_as_text(patch, placeholders) for patch in (*ours, *patches)]}
     metadata: Manifest = {"name": "flux", "namespace": namespace}
     merge(metadata, {"annotations": {f"{_GROUP}/{key}": value for key, value in settings.schedule.items()}})
     return {"apiVersion": f"{_GROUP}/v1", "kind": "FluxInstance", "metadata": metadata, "spec": spec}
@@ -73,6 +77,11 @@ def expected_objects(settings: InstanceSettings, namespace: str) -> Iterator[Man
     for (api_version, kind), listed in names.items():
         for name in listed:
             yield {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}}
+
+
+def _flux_pods_only(settings: InstanceSettings) -> Patch:
+    step = {"op": "add", "path": "/spec/podSelector", "value": flux_pods(settings.deployments)}
+    return {"patch": [step], "target": {"kind": "NetworkPolicy", "name": "|".join(SELECTING_ALL_PODS)}}
 
 
 def _sync_field(sync: SyncObjects, name: str | None) -> Manifest:
@@ -110,7 +119,7 @@ def _sync_patches(sync: SyncObjects) -> Iterator[Patch]:
         yield {"patch": [{"op": "replace", "path": "/spec", "value": spec}], "target": {"kind": kind}}
 
 
-def _as_text(patch: Patch, slots: Slots) -> dict[str, Any]:
+def _as_text(patch: Patch, placeholders: Placeholders) -> dict[str, Any]:
     """JSON is YAML in which text can never be taken for anything else."""
-    text = slots.resolve(patch["patch"]).apply(lambda body: json.dumps(body, ensure_ascii=False))
+    text = placeholders.resolve(patch["patch"]).apply(lambda body: json.dumps(body, ensure_ascii=False))
     return {"patch": text, "target": dict(patch["target"])} if patch["target"] else {"patch": text}

@@ -48,7 +48,7 @@ def instance_fields(
     if controllers.host_network:
         patches.append(_metadata_patch("Namespace", namespace, {"labels": HOST_NETWORK_LABELS}, {}))
         patches += _policy_patches(listening) if controllers.network_policy else []
-    return _spec(controllers, pull_secret), [*patches, *map(_users_patch, controllers.patches)]
+    return _spec(controllers, pull_secret), [*patches, *map(users_patch, controllers.patches)]
 
 
 def _spec(controllers: Controllers, pull_secret: str | None) -> Manifest:
@@ -193,7 +193,7 @@ def _policy_patches(listening: list[dict[str, int]]) -> Iterator[Patch]:
             yield {"patch": [step], "target": {"kind": "NetworkPolicy", "name": policy}}
 
 
-def _users_patch(patch: Any) -> Patch:
+def users_patch(patch: Any) -> Patch:
     """The operator patches before it sets the namespace, so a patch that names one would find nothing."""
     body, target = patch["patch"], dict(patch["target"])
     if not target:

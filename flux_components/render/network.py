@@ -56,7 +56,7 @@ def port_numbers(deployment: Manifest) -> dict[str, int]:
 
 
 def admit_ports(shared: Iterable[Manifest], before: Mapping[str, int], after: Mapping[str, int]) -> None:
-    """The old numbers stay, since the policies also cover other pods of the namespace."""
+    """The old numbers stay, since the policies may also cover other pods of the namespace."""
     moved = {before[name]: number for name, number in after.items() if number != before[name]}
     for policy in (item for item in shared if item["kind"] == "NetworkPolicy"):
         for rule in policy["spec"].get("ingress", ()):

@@ -8,10 +8,11 @@ from typing import Any
 from flux_components.errors import OptionError, PatchError
 from flux_components.render.fields import with_whole_numbers
 from flux_components.render.install import CRD, base_name
+from flux_components.render.patch_targets import Candidate, unmatched
+from flux_components.render.patch_targets import Patch as Patch
+from flux_components.render.placeholders import NAMESPACE_PLACEHOLDER
 from flux_components.render.release import KINDS_NAMED_AFTER_NAMESPACE, Manifest
-from flux_components.render.slots import NAMESPACE_SLOT
 
-Patch = Mapping[str, Any]
 Kustomize = Callable[[Mapping[str, str | bytes]], list[Manifest]]
 """Builds a folder, given as file names and contents. Raises PatchError with kustomize's message."""
 
@@ -32,8 +33,7 @@ def apply_patches(
 ) -> list[Manifest]:
     if not patches:
         return objects
-    if namespace == NAMESPACE_SLOT:
-        patches = [_for_late_namespace(patch, objects) for patch in patches]
+    patches = _targeted(objects, patches, namespace)
     # The CRDs are nearly all of the text, and slow to pass through kustomize.
     with_crds = any(_may_match_crds(patch) for patch in patches)
     exposed = [item for item in objects if with_crds or item["kind"] != CRD]
@@ -47,6 +47,11 @@ def apply_patches(
         raise OptionError("Controllers.patches", f'a patch renames or moves the {kind} "{name}". Keep Flux\'s names.')
     patched |= {object_key(item): item for item in objects if not with_crds and item["kind"] == CRD}
     return [patched[object_key(item)] for item in objects if object_key(item) in patched]
+
+
+def unmatched_patches(objects: list[Manifest], patches: Sequence[Patch], namespace: str) -> list[int]:
+    """The positions of those that select no object."""
+    return [*unmatched(_targeted(objects, patches, namespace), [*map(Candidate.of, objects)])]
 
 
 def object_key(item: Manifest) -> tuple[str, str, str]:
@@ -63,22 +68,26 @@ def _folder(objects: list[Manifest], patches: Sequence[Patch]) -> dict[str, str]
             raise OptionError(
                 f"Controllers.patches[{index}]", f"{error}. Use dicts, lists, text and numbers."
             ) from None
-        entries.append(entry | {"target": target} if (target := _target(patch, objects)) else entry)
+        entries.append(entry | {"target": patch["target"]} if patch["target"] else entry)
     return {
         "objects.yaml": "\n---\n".join(json.dumps(item, ensure_ascii=False) for item in objects),
         "kustomization.yaml": json.dumps({"resources": ["objects.yaml"], "patches": entries}, ensure_ascii=False),
     }
 
 
-def _target(patch: Patch, objects: list[Manifest]) -> Mapping[str, str]:
+def _targeted(objects: list[Manifest], patches: Sequence[Patch], namespace: str) -> list[Patch]:
+    if namespace == NAMESPACE_PLACEHOLDER:
+        patches = [_for_late_namespace(patch, objects) for patch in patches]
+    return [{**patch, "target": dict(patch["target"]) or _named_target(patch, objects)} for patch in patches]
+
+
+def _named_target(patch: Patch, objects: list[Manifest]) -> dict[str, str]:
     """A patch that names its object but not the namespace can only mean ours, where kustomize would find none."""
-    if patch["target"]:
-        return dict(patch["target"])
-    metadata = _metadata(patch)
-    for kind, _, name in map(object_key, objects):
-        if (kind, name) == (patch["patch"].get("kind"), metadata.get("name")) and "namespace" not in metadata:
-            return {"kind": kind, "name": re.escape(name)}
-    return {}
+    named = {"kind": patch["patch"].get("kind")} | {key: _metadata(patch).get(key) for key in ("name", "namespace")}
+    target = {key: value for key, value in named.items() if value and isinstance(value, str)}
+    if (target.get("kind", ""), "", target.get("name", "")) in map(object_key, objects):
+        target.pop("namespace", None)
+    return target | {"name": re.escape(target["name"])} if target.keys() >= {"kind", "name"} else {}
 
 
 def _metadata(patch: Patch) -> Mapping[str, Any]:
@@ -94,19 +103,19 @@ def _may_match_crds(patch: Patch) -> bool:
 def _for_late_namespace(patch: Patch, objects: list[Manifest]) -> Patch:
     """The user wrote the namespace's real name, which the objects do not carry yet."""
 
-    def with_slot(named: Mapping[str, Any], kind: object) -> dict[str, Any]:
+    def with_placeholder(named: Mapping[str, Any], kind: object) -> dict[str, Any]:
         fields = {key: value for key, value in named.items() if key != "namespace"}
         for item in objects:
-            base = base_name(item, NAMESPACE_SLOT)
+            base = base_name(item, NAMESPACE_PLACEHOLDER)
             is_suffixed = item["kind"] in KINDS_NAMED_AFTER_NAMESPACE and str(named.get("name")).startswith(f"{base}-")
             if item["kind"] == kind and "name" in named and (is_suffixed or kind == "Namespace"):
                 fields["name"] = item["metadata"]["name"]
         return fields
 
     if patch["target"]:
-        return {**patch, "target": with_slot(patch["target"], patch["target"].get("kind")) or {"name": ".*"}}
+        return {**patch, "target": with_placeholder(patch["target"], patch["target"].get("kind")) or {"name": ".*"}}
     body = patch["patch"]
-    return {**patch, "patch": {**body, "metadata": with_slot(_metadata(patch), body.get("kind"))}}
+    return {**patch, "patch": {**body, "metadata": with_placeholder(_metadata(patch), body.get("kind"))}}
 
 
 def _explained(

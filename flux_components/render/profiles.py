@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 from flux_components.errors import OptionError
 from flux_components.options.controllers import Controllers
+from flux_components.options.profiles import APPLIERS, CLOUD_CLIENTS
 from flux_components.options.scalars import release_numbers
 from flux_components.render import pods
 from flux_components.render.fields import merge
 from flux_components.render.release import Manifest
 
 _SOURCE, _KUSTOMIZE, _HELM = "source-controller", "kustomize-controller", "helm-controller"
-_APPLIERS = (_KUSTOMIZE, _HELM)
-_CLOUD_CLIENTS = (_SOURCE, "notification-controller", "image-reflector-controller", "image-automation-controller")
 _FIRST_WITH_IDENTITY_LOCKDOWN = (2, 7, 0)
 _TOKENS = "serviceaccounts/token"
 
@@ -56,7 +55,7 @@ def restrict_roles(shared: list[Manifest], controllers: Controllers) -> None:
 
 def _sized(controller: str, name: str) -> Manifest:
     size, flags = _SIZES[name], []
-    if controller in _APPLIERS:
+    if controller in APPLIERS:
         flags = [f"--concurrent={size.applies_at_once}", f"--requeue-dependency={size.dependency_retry}"]
     elif controller == _SOURCE:
         flags = [f"--concurrent={size.fetches_at_once}"] if size.fetches_at_once else []
@@ -69,7 +68,7 @@ def _sized(controller: str, name: str) -> Manifest:
         return {}
     amounts = {
         "requests": size.requests,
-        "limits": size.applier_limits if controller in _APPLIERS else size.other_limits,
+        "limits": size.applier_limits if controller in APPLIERS else size.other_limits,
     }
     return {
         "args": flags,
@@ -83,7 +82,7 @@ def _lockdown_flags(controller: str, controllers: Controllers) -> list[str]:
     flags = ["--no-cross-namespace-refs=true"]
     if controller == _KUSTOMIZE:
         flags.append("--no-remote-bases=true")
-    if controller in _APPLIERS:
+    if controller in APPLIERS:
         flags.append(f"--default-service-account={controllers.tenant_service_account or 'default'}")
     return flags
 
@@ -95,16 +94,16 @@ def _identity_flags(controller: str, controllers: Controllers, version: str) -> 
             "Controllers.multitenant_workload_identity", f"needs Flux 2.7, and version is {version}. Raise version."
         )
     # A controller does not start with a gate that it does not know.
-    has_gate = controller in (*_CLOUD_CLIENTS, _KUSTOMIZE) or (controller == _HELM and has_lockdown)
+    has_gate = controller in (*CLOUD_CLIENTS, _KUSTOMIZE) or (controller == _HELM and has_lockdown)
     is_on = controllers.object_level_workload_identity
     if is_on is None or not has_gate or not (is_on or has_lockdown):
         return []
     flags = [f"--feature-gates=ObjectLevelWorkloadIdentity={str(is_on).lower()}"]
     if controllers.multitenant_workload_identity:
         accounts = {
-            "--default-service-account": (_CLOUD_CLIENTS, controllers.tenant_service_account),
+            "--default-service-account": (CLOUD_CLIENTS, controllers.tenant_service_account),
             "--default-decryption-service-account": ((_KUSTOMIZE,), controllers.tenant_decryption_service_account),
-            "--default-kubeconfig-service-account": (_APPLIERS, controllers.tenant_kubeconfig_service_account),
+            "--default-kubeconfig-service-account": (APPLIERS, controllers.tenant_kubeconfig_service_account),
         }
         flags += [f"{flag}={name or 'default'}" for flag, (takers, name) in accounts.items() if controller in takers]
     return flags

@@ -1,9 +1,11 @@
 """The Secrets that hold credentials, with the keys that Flux reads."""
 
 import base64
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pulumi
 
@@ -21,6 +23,7 @@ from flux_components.options.credentials import (
 )
 from flux_components.options.existing import Existing
 from flux_components.options.inputs import lift
+from flux_components.options.usable import certificates, github_app, registries, sops, ssh
 from flux_components.render.release import Manifest
 
 Data = Mapping[str, pulumi.Input[str | None] | None]
@@ -36,11 +39,28 @@ REGISTRY_KEYS: KeySets = [[DOCKER_CONFIG_KEY], [".dockercfg"]]
 PROXY_KEYS: KeySets = [["address"]]
 SOPS_KEYS: KeySets = [["*.agekey"], ["*.asc"], ["sops.*"]]
 COSIGN_KEYS: KeySets = [["*.pub"]]
+NOTATION_KEYS: KeySets = [["trustpolicy.json", "*.crt"], ["trustpolicy.json", "*.pem"]]
+TRUSTED_ROOT_KEY = "trusted_root.json"
+# Flux reads any key that is not named as SSH's as an OpenPGP key ring.
+GIT_SIGNER_KEYS: KeySets = [["*"]]
+LOGIN_KEYS: KeySets = [["username", "password"]]
+KUBECONFIG_KEYS: KeySets = [["value"], ["value.yaml"]]
 BUCKET_KEYS: Mapping[str | None, KeySets] = {
     None: [["accesskey", "secretkey"]],
     "aws": [["accesskey", "secretkey"]],
     "gcp": [["serviceaccount"]],
     "azure": [["clientId"], ["accountKey"], ["sasKey"]],
+}
+# For a key of a Secret: its check, and the other keys which that takes.
+_CHECKS: Mapping[str, tuple[Any, ...]] = {
+    "identity": (ssh.private_key, "password"),
+    "githubAppID": (functools.partial(github_app.number, "GitHubAppAuth.app_id"),),
+    "githubAppInstallationID": (functools.partial(github_app.number, "GitHubAppAuth.installation_id"),),
+    "githubAppPrivateKey": (github_app.private_key,),
+    "ca.crt": (certificates.authority,),
+    "tls.key": (certificates.client_key, "tls.crt"),
+    "identity.agekey": (sops.age_keys,),
+    "identity.asc": (sops.pgp_keys,),
 }
 
 
@@ -74,7 +94,15 @@ def encoded(text: str | None) -> str | None:
 
 
 def secret_data(value: object) -> Data:
-    """The keys for a credential. Empty for one that needs no Secret."""
+    """The keys for a credential, once it is seen that Flux can use it. Empty for one that needs no Secret."""
+    data = dict(_keys_of(value))
+    for key, (check, *others) in _CHECKS.items():
+        if data.get(key) is not None:
+            data[key] = lift(check, data[key], *map(data.get, others))
+    return data
+
+
+def _keys_of(value: object) -> Data:
     match value:
         case SshAuth():
             public_key = lift(keys.ssh_public_key, "SshAuth.private_key", value.private_key, value.passphrase)
@@ -107,16 +135,27 @@ def secret_data(value: object) -> Data:
     return {}
 
 
+def git_signers(signers: Sequence[pulumi.Input[str]]) -> Data:
+    """Which kind an Output is shows only later, so each key has a place for both."""
+    return {
+        f"signer-{number}.{suffix}": lift(
+            lambda key, is_pgp: key if ("BEGIN PGP" in key) == is_pgp else None, key, is_pgp
+        )
+        for number, key in enumerate(signers, start=1)
+        for suffix, is_pgp in (("asc", True), ("sshpub", False))
+    }
+
+
 def push_credentials(auth: object, tls: Tls | None, proxy: Proxy | None) -> Data:
     """What the Git and registry clients take."""
-    login = {DOCKER_CONFIG_KEY: auth.config} if isinstance(auth, DockerConfigAuth) else secret_data(auth)
-    return {**login, **secret_data(tls), **{f"proxy.{key}": value for key, value in secret_data(proxy).items()}}
+    login = {DOCKER_CONFIG_KEY: auth.config} if isinstance(auth, DockerConfigAuth) else _keys_of(auth)
+    return {**login, **_keys_of(tls), **{f"proxy.{key}": value for key, value in _keys_of(proxy).items()}}
 
 
 def registry_data(repository: pulumi.Input[str], auth: object) -> Data:
     match auth:
         case DockerConfigAuth():
-            return {DOCKER_CONFIG_KEY: auth.config}
+            return {DOCKER_CONFIG_KEY: lift(registries.docker_config, auth.config, repository)}
         case BasicAuth():
             return {DOCKER_CONFIG_KEY: lift(_basic_docker_config, repository, auth.username, auth.password)}
         case BearerAuth():

@@ -2,7 +2,6 @@
 
 import copy
 
-from flux_components.errors import OptionError
 from flux_components.options.controllers import Controllers
 from flux_components.options.profiles import deployment_name
 from flux_components.options.scalars import release_numbers
@@ -11,7 +10,7 @@ from flux_components.render.fields import merge
 from flux_components.render.release import Manifest
 
 ROLE = "sharding.fluxcd.io/role"
-_FIRST_WITH_SHARDED_WATCHER = (2, 9, 0)
+FIRST_WITH_SHARDED_WATCHER = (2, 9, 0)
 
 
 def split_into_shards(
@@ -19,8 +18,7 @@ def split_into_shards(
 ) -> dict[str | None, list[Manifest]]:
     """The objects by shard. The main controller's, under None, include the CRDs and the ServiceAccount of all."""
     shards = controllers.shards_of(controller)
-    if controller == "source-watcher" and release_numbers(version) < _FIRST_WITH_SHARDED_WATCHER:
-        _refuse_overrides(controller, controllers, version)
+    if controller == "source-watcher" and release_numbers(version) < FIRST_WITH_SHARDED_WATCHER:
         shards = ()
     if not shards or not controllers.sharding:
         return {None: objects}
@@ -45,12 +43,3 @@ def _copy_for(shard: str, original: Manifest) -> Manifest:
         merge(item["spec"]["selector"], {"matchLabels": {"app": name}})
         merge(item["spec"]["template"]["metadata"], {"labels": {"app": name}, "annotations": {ROLE: "shard"}})
     return item
-
-
-def _refuse_overrides(controller: str, controllers: Controllers, version: str) -> None:
-    for shard in controllers.shards_of(controller):
-        if (name := deployment_name(controller, shard)) in controllers.overrides:
-            raise OptionError(
-                f'Controllers.overrides["{name}"]',
-                f"{controller} has no shards in Flux {version}. Drop this entry, or raise version to 2.9.",
-            )

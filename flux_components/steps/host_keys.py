@@ -1,20 +1,24 @@
 """Host keys that are scanned once and then remembered in the state."""
 
+from dataclasses import replace
+
 import pulumi
 
 from flux_components.clients.host_keys import scan
-from flux_components.steps.step import Props, Step, StepResource
+from flux_components.model.publishing import HostKeysRecord
+from flux_components.steps.step import Step, StepResource
 
 
-class HostKeysProvider(Step):
-    outputs = ("knownHosts",)
+class HostKeysProvider(Step[HostKeysRecord]):
+    record = HostKeysRecord
+    outputs = ("known_hosts",)
 
-    def run(self, props: Props) -> Props:
-        return {"knownHosts": scan(props["host"])}
+    def apply(self, record: HostKeysRecord) -> HostKeysRecord:
+        return replace(record, known_hosts=scan(record.host))
 
 
 class HostKeys(StepResource, module="flux-components", name="HostKeys"):
-    knownHosts: pulumi.Output[str]
+    step = HostKeysProvider
+    found = ("known_hosts",)
 
-    def __init__(self, name: str, host: pulumi.Input[str], opts: pulumi.ResourceOptions) -> None:
-        super().__init__(HostKeysProvider(), name, {"host": host, "knownHosts": None}, opts)
+    knownHosts: pulumi.Output[str]

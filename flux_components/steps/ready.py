@@ -1,83 +1,125 @@
 """Steps that wait until Flux works, and fail early with the cause when it does not."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
 
 import pulumi
 
-from flux_components.clients import instance_readiness, reconciliation, rollout
-from flux_components.clients.objects import Ref, condition
-from flux_components.steps.step import Props, Step, StepResource, recorded_cluster
+from flux_components.clients.kube.cluster import Cluster
+from flux_components.flux_operator import handover
+from flux_components.model.choices import Choices
+from flux_components.model.objects import Ref
+from flux_components.model.readiness import ControllersReadyRecord, InstanceReadyRecord, SyncReadyRecord, WaitRecord
+from flux_components.readiness import instance_readiness, rollout, tree_reading, waiting
+from flux_components.readiness.replacements import Replacements
+from flux_components.steps.step import Step, StepResource
+
+W = TypeVar("W", bound=WaitRecord)
 
 
-class ControllersReadyProvider(Step):
-    outputs = ("fingerprint",)
+class _Wait(Step[W]):
+    bookkeeping = ("digest", "controllers", "asked")
+    # The digest changes along with `asked`, so a state that lacks that gets it without a wait.
+    idle_inputs = ("connection", "asked")
+    triggers = ("replaced",)
 
-    def run(self, props: Props) -> Props:
-        cluster, namespace, names = recorded_cluster(props), props["namespace"], props["controllers"]
-        rollout.wait_for_controllers(cluster, namespace, names, props["timeout"])
-        return {"fingerprint": rollout.fingerprint(cluster, namespace, names)}
+    def settle(self, old: W | None, new: W) -> W:
+        return replace(new, replaced=True) if new.cluster in self.run.memory(Replacements) else new
 
-    def observe(self, props: Props) -> Props:
-        """An edited Deployment may well be ready now, but its repair rolls the pods."""
-        cluster, namespace, names = recorded_cluster(props), props["namespace"], props["controllers"]
-        is_edited = "fingerprint" in props and props["fingerprint"] != rollout.fingerprint(cluster, namespace, names)
-        return {"drifted": is_edited or bool(rollout.unfinished(cluster, namespace, names)) or None}
-
-
-class SyncReadyProvider(Step):
-    outputs = ("revision",)
-
-    def run(self, props: Props) -> Props:
-        source, kustomization = Ref.parse(props["source"]), Ref.parse(props["kustomization"])
-        return {
-            "revision": reconciliation.wait_for_sync(recorded_cluster(props), source, kustomization, props["timeout"])
-        }
-
-    def observe(self, props: Props) -> Props:
-        revision = reconciliation.applied_revision(recorded_cluster(props), Ref.parse(props["kustomization"]))
-        return {"revision": revision, "drifted": None} if revision else {"drifted": True}
-
-
-class InstanceReadyProvider(Step):
-    outputs = ("installed", "revision")
-
-    def run(self, props: Props) -> Props:
-        sync = [*map(Ref.parse, props["sync"])]
-        return instance_readiness.wait_for_instance(
-            recorded_cluster(props), Ref.parse(props["instance"]), sync, props["timeout"]
+    def _setting(self, record: W, *, borrows_source: bool = False) -> waiting.Setting:
+        return waiting.Setting(
+            report=self.run.report,
+            warn=self._warn_once,
+            before=tree_reading.baseline(self.run, record.cluster),
+            borrows_source=borrows_source,
         )
 
-    def observe(self, props: Props) -> Props:
-        cluster = recorded_cluster(props)
-        live = cluster.get(Ref.parse(props["instance"]))
-        if (
-            not live
-            or condition(live, "Ready").get("status") == "False"
-            or not instance_readiness.is_whole(cluster, live)
-        ):
-            return {"drifted": True}
-        seen = {"installed": instance_readiness.installed_version(live), "drifted": None}
-        if not props["sync"]:
-            return seen
-        revision = reconciliation.applied_revision(cluster, Ref.parse(props["sync"][-1]))
-        return seen | ({"revision": revision} if revision else {"drifted": True})
+
+class ControllersReadyProvider(_Wait[ControllersReadyRecord]):
+    record = ControllersReadyRecord
+    outputs = ("fingerprint",)
+
+    def apply(self, record: ControllersReadyRecord) -> ControllersReadyRecord:
+        cluster, names = self.run.recorded_cluster(record), record.controllers
+        with waiting.in_effect(cluster, _asked(record)):
+            live = waiting.wait_for_controllers(cluster, record.namespace, names, record.timeout, self.run.report)
+        return replace(record, fingerprint=rollout.fingerprint(live, names))
+
+    def observe(self, record: ControllersReadyRecord) -> ControllersReadyRecord:
+        """An edited Deployment may well be ready now, but its repair rolls the pods."""
+        live = waiting.deployments(self.run.recorded_cluster(record), record.namespace)
+        is_edited = record.fingerprint not in (None, rollout.fingerprint(live, record.controllers))
+        return replace(record, drifted=is_edited or bool(rollout.unfinished(live, record.controllers)) or None)
+
+
+class SyncReadyProvider(_Wait[SyncReadyRecord]):
+    record = SyncReadyRecord
+    outputs = ("revision",)
+
+    def apply(self, record: SyncReadyRecord) -> SyncReadyRecord:
+        cluster = self.run.recorded_cluster(record)
+        setting = self._setting(record, borrows_source=bool(record.borrows_source))
+        with waiting.in_effect(cluster, _asked(record)):
+            revision = waiting.wait_for_sync(cluster, record.source, record.kustomization, record.timeout, setting)
+        return replace(record, revision=revision)
+
+    def observe(self, record: SyncReadyRecord) -> SyncReadyRecord:
+        cluster = self.run.recorded_cluster(record)
+        revision = _revision(cluster, record.kustomization)
+        is_drifted = not revision or waiting.overridden(cluster, _asked(record))
+        return replace(record, revision=revision or record.revision, drifted=bool(is_drifted) or None)
+
+
+class InstanceReadyProvider(_Wait[InstanceReadyRecord]):
+    record = InstanceReadyRecord
+    outputs = ("installed", "revision")
+
+    def apply(self, record: InstanceReadyRecord) -> InstanceReadyRecord:
+        with handover.unless_applied_from_git(self.run.recorded_cluster(record), record.instance):
+            return self._waited(record)
+
+    def _waited(self, record: InstanceReadyRecord) -> InstanceReadyRecord:
+        cluster, setting = self.run.recorded_cluster(record), self._setting(record)
+        with waiting.in_effect(cluster, _asked(record)):
+            found = waiting.wait_for_instance(cluster, record.instance, record.sync, record.timeout, setting)
+        return replace(record, installed=found[0], revision=found[1])
+
+    def observe(self, record: InstanceReadyRecord) -> InstanceReadyRecord:
+        cluster = self.run.recorded_cluster(record)
+        if not (live := waiting.unless_broken(cluster, record.instance)):
+            return replace(record, drifted=True)
+        revision = _revision(cluster, record.sync[-1]) if record.sync else None
+        is_broken = record.sync and not revision
+        return replace(
+            record,
+            installed=instance_readiness.installed_version(live),
+            revision=revision or record.revision,
+            drifted=bool(is_broken or waiting.overridden(cluster, _asked(record))) or None,
+        )
+
+
+def _asked(record: WaitRecord) -> Mapping[Ref, Choices]:
+    return record.asked if isinstance(record.asked, Mapping) else {}
+
+
+def _revision(cluster: Cluster, kustomization: Ref) -> str | None:
+    live = waiting.unless_broken(cluster, kustomization)
+    return waiting.shown_revision(cluster, live) if live else None
 
 
 class ControllersReady(StepResource, module="flux-components", name="ControllersReady"):
-    def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
-        super().__init__(ControllersReadyProvider(), name, props, opts)
+    step = ControllersReadyProvider
 
 
 class SyncReady(StepResource, module="flux-components", name="SyncReady"):
+    step = SyncReadyProvider
+    found = ("revision",)
     revision: pulumi.Output[str]
-
-    def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
-        super().__init__(SyncReadyProvider(), name, {"revision": None, **props}, opts)
 
 
 class InstanceReady(StepResource, module="flux-components", name="InstanceReady"):
+    step = InstanceReadyProvider
+    found = ("installed", "revision")
     installed: pulumi.Output[str]
     revision: pulumi.Output[str | None]
-
-    def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
-        super().__init__(InstanceReadyProvider(), name, {"installed": None, "revision": None, **props}, opts)

@@ -1,35 +1,27 @@
 """Ends the pause in which publishing holds the root."""
 
-from typing import Any
+from dataclasses import replace
 
-import pulumi
-
-from flux_components.clients import root_pause
-from flux_components.clients.objects import Ref
-from flux_components.errors import UnreachableError
-from flux_components.steps.step import Props, Step, StepResource, is_known, recorded_cluster
+from flux_components.bootstrap import pause
+from flux_components.model.publishing import ResumeRecord
+from flux_components.steps.step import Step, StepResource
 
 
-class ResumeProvider(Step):
+class ResumeProvider(Step[ResumeRecord]):
+    record = ResumeRecord
     triggers = ("paused",)
 
-    def settle(self, olds: Props, news: Props) -> Props:
-        """An `up` that was cut short may have left the root paused."""
-        try:
-            is_reachable = is_known([news.get(key, pulumi.UNKNOWN) for key in ("connection", "cluster", "root")])
-            is_paused = is_reachable and root_pause.is_paused(recorded_cluster(news), Ref.parse(news["root"]))
-        except UnreachableError:
-            is_paused = False
-        return news | ({"paused": True} if is_paused else {})
+    def settle(self, old: ResumeRecord | None, new: ResumeRecord) -> ResumeRecord:
+        # In the check, since any child may have been applied, also one that only repairs drift.
+        pause.hand_fields_back(self.run, new)
+        return replace(new, paused=pause.needs_resuming(self.run, new) or None)
 
-    def run(self, props: Props) -> Props:
-        source, root = Ref.parse(props["source"]), Ref.parse(props["root"])
-        root_pause.resume_after_fetch(recorded_cluster(props), source, root, props["timeout"])
-        return {}
+    def apply(self, record: ResumeRecord) -> ResumeRecord:
+        pause.resume(self.run, record)
+        return record
 
 
 class Resume(StepResource, module="flux-components", name="Resume"):
     """Lets the root run again, once its source holds what was published."""
 
-    def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
-        super().__init__(ResumeProvider(), name, props, opts)
+    step = ResumeProvider

@@ -11,12 +11,16 @@ import pulumi
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime import MockCallArgs, MockResourceArgs, Mocks, rpc
-from pulumi.runtime._callbacks import _CallbackServicer
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.proto import callback_pb2, engine_pb2, provider_pb2, resource_pb2
 
-from flux_components.clients.objects import Ref
+from flux_components import pulumi_internals
+from flux_components.components.children.providers import is_derived_provider
 from flux_components.errors import OptionError, PatchError
+from flux_components.flux_operator import seeding
+from flux_components.model.marks import is_retained
+from flux_components.model.objects import Ref
+from flux_components.program import Program
 from flux_components.testing import patches, stand_in_keys, wire
 from flux_components.testing.result import KubernetesObject, Resource, Result
 from flux_components.testing.stand_in_steps import STEP_PREFIX, StandInSteps, crd_manifests
@@ -41,11 +45,11 @@ class _Registration:
 class Monitor(MockMonitor):
     """Pulumi calls it from threads. It answers on the program's event loop, so that no two answers overlap."""
 
-    def __init__(self, mocks: Mocks | None, *, preview: bool, patch_mode: patches.PatchMode) -> None:
+    def __init__(self, mocks: Mocks | None, program: Program, *, preview: bool, patch_mode: patches.PatchMode) -> None:
         super().__init__(mocks or _NoMocks())
         self._is_preview, self._patch_mode = preview, patch_mode
         self._loop = asyncio.get_running_loop()
-        self._steps = StandInSteps(preview=preview, manifest_of=self._manifest_of)
+        self._steps = StandInSteps(program, preview=preview, manifest_of=self._manifest_of)
         self._registered: dict[str, _Registration] = {}
         self._states: dict[str, Struct] = {}
         self._transforms_of_stack: list[callback_pb2.Callback] = []
@@ -147,7 +151,6 @@ class Monitor(MockMonitor):
             retain_on_delete=request.retainOnDelete if request.HasField("retainOnDelete") else None,
         )
         for transform in transforms:
-            server = next(server for server in _CallbackServicer._servicers if transform.token in server._callbacks)
             question = resource_pb2.TransformRequest(
                 type=request.type,
                 name=request.name,
@@ -156,7 +159,7 @@ class Monitor(MockMonitor):
                 properties=properties,
                 options=options,
             )
-            answer: Any = await server._callbacks[transform.token](question.SerializeToString())
+            answer: Any = await pulumi_internals.transform_of(transform.token)(question.SerializeToString())
             properties, options = answer.properties, answer.options if answer.HasField("options") else options
         return properties, options
 
@@ -174,6 +177,10 @@ class Monitor(MockMonitor):
     def _record_objects(self, resource: Resource, parent: str, outputs: Values) -> None:
         if resource.type == f"{STEP_PREFIX}Crds":
             manifests = crd_manifests(outputs)
+        elif resource.type == f"{STEP_PREFIX}Handover":
+            manifests = self._steps.handed_over(parent, outputs)
+        elif resource.type == f"{STEP_PREFIX}OperatorSeed":
+            manifests = [seeding.whole(seed["manifest"]) for seed in outputs["seeds"]]
         else:
             manifests = [outputs] if _is_object(resource) else []
         for manifest in manifests:
@@ -185,14 +192,19 @@ class Monitor(MockMonitor):
                 namespace=names.get("namespace"),
                 component=None if parent.split("::")[2] == _STACK else _name_in(parent),
                 manifest=manifest,
-                retained=resource.retained,
+                retained=resource.retained or (isinstance(metadata, dict) and is_retained(manifest)),
                 protected=resource.protected,
             )
             self._objects.append((parent, item))
 
     def _manifest_of(self, component: str, stored: str) -> Values:
-        manifests = (item.manifest for parent, item in self._objects if parent == component)
-        return next(manifest for manifest in manifests if Ref.of(manifest) == Ref.parse(stored))
+        """The component's own, or else one that it shares. Empty if the program makes none."""
+        ref = Ref.parse(stored)
+        named = (ref.kind, ref.namespace, ref.name)
+        found = [
+            (parent, one.manifest) for parent, one in self._objects if (one.kind, one.namespace, one.name) == named
+        ]
+        return max(found, key=lambda pair: pair[0] == component)[1] if found else {}
 
     async def _remember(self, urn: str, id_: str, outputs: Values, secret: set[str]) -> Struct:
         self._states[urn] = await wire.encode({"urn": urn, "id": id_}, set())
@@ -254,7 +266,8 @@ def _answer(values: Struct, failures: list[tuple[str, str]]) -> resource_pb2.Res
 
 def _is_ours(resource: Resource) -> bool:
     is_under_ours = _OUR_COMPONENTS in resource.urn.split("::")[2]
-    return (is_under_ours and resource.type.startswith(_OUR_TYPES)) or _OUR_KUSTOMIZE in f"{resource.urn}::"
+    is_our_provider = is_derived_provider(resource.urn) or _OUR_KUSTOMIZE in f"{resource.urn}::"
+    return (is_under_ours and resource.type.startswith(_OUR_TYPES)) or is_our_provider
 
 
 def _is_object(resource: Resource) -> bool:

@@ -13,7 +13,8 @@ from pulumi.runtime import Mocks, run_in_stack, set_all_config
 from pulumi.runtime.settings import Settings
 
 from flux_components.options import scalars
-from flux_components.testing.isolation import isolated
+from flux_components.program import Program
+from flux_components.testing.isolation import ChosenReleases, isolated
 from flux_components.testing.monitor import Monitor
 from flux_components.testing.patches import PatchMode
 from flux_components.testing.project import Project
@@ -50,10 +51,14 @@ def run(
     name = project.name if project else "project"
     settings = _qualified(project.config if project else {}, name) | _qualified(config or {}, name)
 
+    releases = ChosenReleases(distribution if distribution is None else _anchored(distribution))
+
     async def deploy() -> Result:
         # The first failure is raised. Every Output that hung on it would report it once more.
         asyncio.get_running_loop().set_exception_handler(lambda _loop, _context: None)
-        monitor = Monitor(mocks, preview=preview, patch_mode=patches)
+        shared = Program(is_mocked=True, releases=releases)
+        monitor = Monitor(mocks, shared, preview=preview, patch_mode=patches)
+        shared.serve(monitor)
         folder = str(project.folder if project else Path.cwd())
         # Its constructor makes them the settings of this context.
         Settings(name, stack, monitor, monitor, dry_run=preview, organization="organization", root_directory=folder)
@@ -62,7 +67,7 @@ def run(
         return monitor.result()
 
     with (
-        isolated(distribution if distribution is None else _anchored(distribution)),
+        isolated(releases),
         project.entered() if project else contextlib.nullcontext(),
         # With a factory, the thread's own loop is left as it is.
         asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner,

@@ -7,7 +7,7 @@ images do not exist, the roles grant nothing and the CRDs have no schema.
 from collections.abc import Iterator
 from typing import Any
 
-from flux_components.clients.objects import COMPONENT_LABEL, CRD, CRD_API, OPERATOR_GROUP
+from flux_components.model.objects import COMPONENT_LABEL, CRD, CRD_API, OPERATOR_GROUP
 from flux_components.options.controllers import OPERATOR
 from flux_components.options.scalars import release_numbers
 from flux_components.render.release import Manifest
@@ -48,6 +48,8 @@ def flux_files(version: str) -> dict[str, str]:
 def operator_file(version: str) -> str:
     deployment = _deployment(OPERATOR, f"v{version}", [], ["http-metrics", "http"])
     namespaced = [_object("v1", "ServiceAccount", OPERATOR), _service(OPERATOR, OPERATOR, 1), deployment]
+    for item in namespaced:
+        item["metadata"]["labels"] = {"app.kubernetes.io/name": OPERATOR}
     binding = _binding(f"{OPERATOR}-cluster-admin")
     binding["subjects"] = [{"kind": "ServiceAccount", "name": OPERATOR}]
     for named in (*(item["metadata"] for item in namespaced), *binding["subjects"]):
@@ -127,4 +129,8 @@ def _object(api_version: str, kind: str, name: str, **fields: Any) -> Manifest:
 
 
 def _labelled(item: Manifest, controller: str) -> Manifest:
-    return item | {"metadata": item["metadata"] | {"labels": {COMPONENT_LABEL: controller}}}
+    """With the labels that patches select by."""
+    labels = {COMPONENT_LABEL: controller}
+    if item["kind"] in ("Deployment", "Service"):
+        labels["control-plane"] = "controller"
+    return item | {"metadata": item["metadata"] | {"labels": labels}}

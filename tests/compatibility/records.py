@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 FOLDER = Path(__file__).with_name("records")
-NAMES = ("api", "program", "fleet")
+NAMES = ("api", "program", "fleet", "managed_by_git")
 ADVICE = "Users rely on these. Put them back, or see sdk-docs/development.md before you run ./dev record."
 
 
@@ -32,6 +32,7 @@ def step_providers():
     """The module path and class of each recorded step, by the step's name."""
     return {
         subject.split()[1]: facts
-        for subject, facts in read("program").items()
+        for name in ("program", "managed_by_git")
+        for subject, facts in read(name).items()
         if subject.startswith("step ") and subject.endswith(" provider")
     }

@@ -11,8 +11,7 @@ from tests.sandbox.cache import CHECKOUT
 def releases():
     """Each release's commit by its version, oldest first."""
     lines = Path(__file__).with_name("releases.txt").read_text().splitlines()
-    listed = dict(line.split() for line in lines if line.strip() and not line.startswith("#"))
-    return listed or {"HEAD-as-nothing-is-released": "HEAD"}
+    return dict(line.split() for line in lines if line.strip() and not line.startswith("#"))
 
 
 def export(commit, folder):

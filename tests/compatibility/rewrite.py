@@ -12,7 +12,7 @@ from tests.compatibility.world import DEPLOYMENTS, new_world
 from tests.sandbox.cache import CHECKOUT
 
 # Only the old CLI gets the step Anchor.
-CLIS = {"program": ("3.277", "3.125"), "fleet": ("3.277",)}
+CLIS = {"program": ("3.277", "3.125"), "fleet": ("3.277",), "managed_by_git": ("3.277",)}
 
 
 def deployed(name):

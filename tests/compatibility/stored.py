@@ -1,6 +1,7 @@
 """What a deployment has stored in its stacks, the clusters, Git and the registry, as a record."""
 
 import base64
+import hashlib
 import json
 import pickletools
 import re
@@ -22,7 +23,8 @@ def stored_by(deployment, world):
         _note_resource(record, _revealed(resource))
     for name, cluster in world.clusters.items():
         _note_marks(record, name, cluster)
-    _note_published(record, world)
+    if any(key.endswith("FluxBootstrapOci") for key in record):
+        _note_published(record, world)
     return record
 
 
@@ -56,11 +58,16 @@ def _note_published(record, world):
     root = f"{world.registry.open_address}/root"
     in_git = {path: text for path, text in world.git.files().items() if path.startswith("clusters/")}
     record["files in Git"].update(in_git)
-    record["writers in Git"].update(re.findall(r"^# Written by .*", "".join(in_git.values()), re.MULTILINE))
+    # A state's hash comes from a random id.
+    lines = re.findall(r"^# Written by .*", "".join(in_git.values()), re.MULTILINE)
+    record["writers in Git"].update(re.sub(r"(?<=the state )\w+", "<state>", line) for line in lines)
+    writers = re.findall(r"the stack (\w+)", " ".join(lines))
+    of_writers = {f"owner-{hashlib.sha256(f'prod {writer}'.encode()).hexdigest()[:16]}" for writer in writers}
     record["files in the root artifact"].update(flux_pull(world.folder, f"{root}:prod"))
     # The root names the sandbox's ports, so its digest differs from run to run.
     digest = run_tool(world.folder, "crane", "digest", f"{root}:prod").strip().removeprefix("sha256:")
     for tag in run_tool(world.folder, "crane", "ls", root).split():
+        tag = "owner-<state>" if tag.startswith("owner-") and tag not in of_writers else tag
         record["tags of the root artifact"].add(tag.replace(digest, "<digest>").replace(digest[:16], "<digest>"))
 
 

@@ -13,7 +13,7 @@ import yaml
 
 from tests.e2e import sops, story
 from tests.e2e.artifacts import write_folder
-from tests.e2e.stack import Stack
+from tests.e2e.stack import UNCHANGED, Stack
 from tests.sandbox import Cluster, GitServer, ProxyServer, SecureRegistry, operator, pulumi_environment
 from tests.sandbox.process import LAZY_GO_COLLECTOR
 
@@ -81,6 +81,8 @@ class Deployment:
 
 
 class ProgramDeployment(Deployment):
+    program = "program.py"
+
     def __init__(self, world, code, cli):
         self._stack = stack = Stack(
             world.folder / "stack",
@@ -98,18 +100,28 @@ class ProgramDeployment(Deployment):
         # The state at the end is the same, and writing it after each of some 200 resources is slow.
         stack.environment |= LAZY_GO_COLLECTOR | {"PULUMI_SKIP_CHECKPOINTS": "true"}
         self.folder, self.backend, self.environment = stack.folder, stack.backend, stack.environment
-        shutil.copy(code / OWN_FOLDER / "program.py", self.folder / "__main__.py")
+        shutil.copy(code / OWN_FOLDER / self.program, self.folder / "__main__.py")
         write_folder(self.folder / "apps", story.config_map("packed"))
         self.use(code)
 
     def up(self):
         self._stack.up()
 
+    def upgrade(self):
+        """Preview and `up`, with no flag. Returns the steps that change something."""
+        planned, made = self._stack.preview(), self._stack.up()
+        assert set(made.changes) <= set(planned.changes)
+        return [step for step in planned.steps if step.op not in UNCHANGED]
+
     def changes(self):
-        return self._stack.preview().changes
+        return self._stack.up().changes
 
     def destroy(self):
         self._stack.destroy()
+
+
+class ManagedByGitDeployment(ProgramDeployment):
+    program = "managed_by_git.py"
 
 
 class FleetDeployment(Deployment):
@@ -131,6 +143,11 @@ class FleetDeployment(Deployment):
     def up(self):
         self._fleet("up")
 
+    def upgrade(self):
+        """The command reports no steps. Without --refresh, it may pass over stacks whose options are as they were."""
+        self._fleet("up")
+        self._fleet("up", "--refresh")
+
     def changes(self):
         """Without --refresh, the command would pass over the stacks whose options are as they were."""
         return [result for result in self._fleet("preview", "--refresh") if result["state"] != "current"]
@@ -145,4 +162,4 @@ class FleetDeployment(Deployment):
         return json.loads(printed)["clusters"]
 
 
-DEPLOYMENTS = {"program": ProgramDeployment, "fleet": FleetDeployment}
+DEPLOYMENTS = {"program": ProgramDeployment, "fleet": FleetDeployment, "managed_by_git": ManagedByGitDeployment}

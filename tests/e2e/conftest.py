@@ -4,7 +4,31 @@ import pytest
 
 from tests.e2e.stack import Stack
 from tests.sandbox import Cluster
-from tests.sandbox.process import LAZY_GO_COLLECTOR
+from tests.sandbox.process import LAZY_GO_COLLECTOR, SERVER_ENVIRONMENT
+
+# These have tests of several minutes, which would leave one worker running alone if they came last.
+LONGEST = (
+    "test_recovery",
+    "test_compatibility",
+    "test_random_runs",
+    "test_commands",
+    "test_fleets",
+    "test_racing_publishers",
+    "test_secret_sweep",
+    "test_shared_roots",
+    "test_upgrades",
+    "test_retain_and_protect",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.parent.name != "e2e" or item.path.stem not in LONGEST)
+
+
+@pytest.fixture(autouse=True)
+def servers_on_one_core(monkeypatch):
+    """The workers fill the cores already, and a Go program that has several spends time looking for work."""
+    monkeypatch.setitem(SERVER_ENVIRONMENT, "GOMAXPROCS", "1")
 
 
 @pytest.fixture

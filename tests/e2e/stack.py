@@ -34,6 +34,8 @@ def late(name, value, trigger="1"):
 """
 NOISE = re.compile(r"from \$PATH at|is expected to have version|^@ |ing \(0s\) *$")
 UNCHANGED = ("same", "read", "refresh")
+# For `fails`, where a run may work or be refused.
+EITHER = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Run:
     output: str
     events: list
     seconds: float
+    failed: bool
 
     @property
     def steps(self):
@@ -103,6 +106,7 @@ class Stack:
         self.folder = folder / "program"
         self.folder.mkdir(parents=True)
         self.backend = folder
+        self.cli, self.name = cli, name
         self.given = given
         self.environment = pulumi_environment(folder, cli) | {
             "KUBECONFIG": str(kubeconfig),
@@ -163,6 +167,17 @@ class Stack:
     def destroy(self, *flags, **options):
         return self._deploy("destroy", "--yes", "--skip-preview", *flags, **options)
 
+    def refresh(self, *flags, **options):
+        return self._deploy("refresh", "--yes", "--skip-preview", *flags, **options)
+
+    def select(self, name):
+        self.pulumi("stack", "select", name)
+        self.name = name
+
+    def rename(self, name):
+        self.pulumi("stack", "rename", name)
+        self.name = name
+
     def preview_destroy(self, **options):
         return self._deploy("destroy", "--preview-only", **options)
 
@@ -194,13 +209,20 @@ class Stack:
 
     def state(self):
         """The text of the checkpoint as it lies in the backend."""
-        (checkpoint,) = self.backend.glob("**/.pulumi/stacks/story/*.json")
+        checkpoints = [*self.backend.glob("**/.pulumi/stacks/story/*.json")]
+        (checkpoint,) = (file for file in checkpoints if len(checkpoints) == 1 or file.stem == self.name)
         return checkpoint.read_text()
 
     def resources(self):
-        return json.loads(self.state())["checkpoint"]["latest"].get("resources") or []
+        # `pulumi state delete` of CLI 3.125 writes these keys with capitals.
+        checkpoint = {key.lower(): value for key, value in json.loads(self.state())["checkpoint"].items()}
+        return checkpoint["latest"].get("resources") or []
 
     def pulumi(self, *arguments, fails=False, env=None):
+        run, output = self._run(*arguments, fails=fails, env=env)
+        return output if fails or arguments[0] != "stack" else run.stdout
+
+    def _run(self, *arguments, fails=False, env=None):
         run = subprocess.run(
             ["pulumi", "--non-interactive", "--color=never", *arguments],
             cwd=self.folder,
@@ -211,18 +233,19 @@ class Stack:
             timeout=300,
         )
         output = "\n".join(line for line in (run.stdout + run.stderr).splitlines() if not NOISE.search(line))
-        assert bool(run.returncode) == fails, f"pulumi {' '.join(arguments)} ended with {run.returncode}:\n{output}"
+        ending = f"pulumi {' '.join(arguments)} ended with {run.returncode}:\n{output}"
+        assert fails in (EITHER, bool(run.returncode)), ending
         assert "Traceback" not in output and "panic: " not in output, output
-        return output if fails or arguments[0] != "stack" else run.stdout
+        return run, output
 
     def _deploy(self, *arguments, **options):
         log = self.folder / "events.log"
         log.unlink(missing_ok=True)
         started = time.monotonic()
-        output = self.pulumi(*arguments, "--event-log", str(log), **options)
-        print(f"pulumi {' '.join(arguments)}: {time.monotonic() - started:.1f} s")
+        run, output = self._run(*arguments, "--event-log", str(log), **options)
+        print(f"pulumi {' '.join(arguments)}: {time.monotonic() - started:.1f} s, status {run.returncode}")
         events = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
-        return Run(output, events, time.monotonic() - started)
+        return Run(output, events, time.monotonic() - started, bool(run.returncode))
 
 
 def _groups_in_session(session):

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import shlex
 import threading
 import time
 
@@ -108,11 +109,12 @@ def flux_objects(cluster, namespace="flux-system"):
 
 
 def our_writes(cluster, since, *, verbs=None):
-    """What Pulumi, or a step, really wrote."""
+    """What Pulumi, or a step, really wrote, but for the Leases by which runs take turns."""
     return [
         write
         for write in cluster.writes(since)
         if write.user == "sandbox-admin" and "kubectl" not in write.user_agent and not write.dry_run
+        if not (write.resource == "leases" and (write.name or "").startswith("flux-components"))
         if verbs is None or write.verb in verbs
     ]
 
@@ -189,6 +191,12 @@ def reconcile(cluster, namespace="flux-system", name=None):
 
         ready = wait_until(outcome, what=f"{kind} {named} to reconcile")
     return ready
+
+
+def withheld_message(cluster, run):
+    """What the command prints that the failed run names in place of Flux's message."""
+    command = next(line for line in run.output.splitlines() if line.strip().startswith("kubectl get "))
+    return cluster.kubectl(*shlex.split(command)[1:])
 
 
 def decoded(secret):

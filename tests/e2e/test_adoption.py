@@ -99,6 +99,7 @@ def test_flux_install_is_adopted_and_a_controller_that_was_left_over_can_follow(
     assert story.platform_workloads(cluster) == workloads
 
 
+@pytest.mark.matrix
 def test_kubectl_apply_is_adopted_and_destroy_takes_its_differently_named_objects_along(cluster, git, stack):
     kubectl_apply(cluster, *unsuffixed_install(cluster))
     renamed = ["ClusterRoleBinding cluster-reconciler, crd-controller", "ResourceQuota critical-pods"]
@@ -129,6 +130,7 @@ def test_a_helm_release_is_adopted_and_can_no_longer_remove_flux(cluster, git, s
     assert story.platform_workloads(cluster) == workloads
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("driver", ["secret", pytest.param("configmap", marks=pytest.mark.matrix)])
 def test_the_records_of_a_release_that_lists_nothing_more_go_with_the_namespace(control_plane, new_stack, driver):
     cluster, version = control_plane, tools.HELM_VERSIONS[1]
@@ -155,6 +157,16 @@ def bootstrapped_by_the_cli(cluster, git):
     )
     flux_bootstrap(cluster, git, *OLD_OPTIONS)
     return story.platform_workloads(cluster), flux_objects(cluster)
+
+
+def test_what_cannot_be_adopted_in_place_is_refused_before_anything_is_published(control_plane, git, new_stack):
+    cluster, stack = control_plane, new_stack(control_plane)
+    theirs = story.deployment("other", HERE)
+    theirs["metadata"]["name"] = "source-controller"
+    cluster.apply(story.namespace(HERE), theirs)
+    history, start = git.log(), cluster.audit_mark()
+    stack.bootstrap(f"adopt=True, {EXISTING}").up(fails=True).says("source-controller has the selector")
+    assert (git.log(), our_writes(cluster, start)) == (history, [])
 
 
 def test_a_bootstrap_is_adopted_without_losing_its_existing_namespace_and_secret(cluster, git, stack):
@@ -207,6 +219,7 @@ def test_an_adoption_that_is_killed_again_and_again_loses_nothing(cluster, git, 
     assert story.platform_workloads(cluster) == workloads
 
 
+@pytest.mark.matrix
 def test_a_bootstrap_is_adopted_through_review_and_handed_back_after_a_failed_change(cluster, git, stack):
     workloads, installed = bootstrapped_by_the_cli(cluster, git)
     options = f'adopt=True, retain=True, {EXISTING}, commit_options=CommitOptions(review_branch="flux")'
@@ -224,7 +237,7 @@ def test_a_bootstrap_is_adopted_through_review_and_handed_back_after_a_failed_ch
 
     crashing = 'controllers=Controllers(overrides={"helm-controller": {"node_selector": {"pool": "absent"}}})'
     stack.bootstrap(f"retain=True, {EXISTING}, {crashing}").up(fails=True).says("unschedulable")
-    assert cluster.get("Kustomization", HERE, HERE)["spec"]["suspend"]
+    assert "suspend" not in cluster.get("Kustomization", HERE, HERE)["spec"]
     stack.destroy()
     flux_bootstrap(cluster, git)
     assert reconcile(cluster)["status"] == "True"
@@ -236,6 +249,7 @@ def test_a_bootstrap_is_adopted_through_review_and_handed_back_after_a_failed_ch
     assert story.platform_workloads(cluster) == workloads
 
 
+@pytest.mark.matrix
 def test_a_retained_install_can_be_resumed_or_managed_by_the_cli(cluster, stack):
     stack.flux(f"retain=True, {TOLERANT % 'ours'}", None).up()
     installed = flux_objects(cluster)

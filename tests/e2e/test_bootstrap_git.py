@@ -81,7 +81,6 @@ def test_an_empty_repository_from_bootstrap_through_changes_to_destroy(cluster, 
     assert git.log() == history
 
 
-@on_both_clis
 def test_an_existing_namespace_and_secret_stay_out_of_git_and_are_never_written(cluster, git, stack):
     git.commit({"README.md": "Ours.\r\n"} | in_path(config_map("hello"), config_map("old")))
     theirs = [cluster.apply(story.namespace("platform")), cluster.apply(story.git_secret(git, "platform"))]
@@ -113,6 +112,7 @@ def test_an_existing_namespace_and_secret_stay_out_of_git_and_are_never_written(
     ] == []
 
 
+@pytest.mark.matrix
 def test_the_files_equal_those_of_the_cli_and_either_can_take_over(tmp_path, cluster, git, stack):
     flags = ("--recurse-submodules", "--interval=2m0s")
     flux_bootstrap(cluster, git, *flags)
@@ -151,6 +151,7 @@ def test_the_files_equal_those_of_the_cli_and_either_can_take_over(tmp_path, clu
     assert flux_objects(cluster) == installed
 
 
+@pytest.mark.matrix
 def test_the_users_overlay_and_variables_are_in_effect_from_the_first_apply(cluster, git, stack):
     patch = """
         apiVersion: apps/v1
@@ -223,7 +224,6 @@ def test_the_users_overlay_and_variables_are_in_effect_from_the_first_apply(clus
     assert flux_objects(cluster) == {}
 
 
-@on_both_clis
 def test_syncs_come_in_order_and_go_in_reverse_or_leave_their_workloads(cluster, git, stack):
     git.commit(files(infrastructure=[story.namespace("shop")], apps=[config_map("${app}", "shop")]))
     git.commit(files(extra=[config_map("extra"), story.hand_made_source("delivered")]))
@@ -256,8 +256,8 @@ def test_syncs_come_in_order_and_go_in_reverse_or_leave_their_workloads(cluster,
     assert flux_objects(cluster) == {}
 
 
-@on_both_clis
-def test_another_path_or_url_needs_allow_prune_and_a_missing_branch_is_made(tmp_path, cluster, git, stack):
+@pytest.mark.matrix
+def test_a_root_moves_to_another_path_or_url_and_only_a_first_run_makes_its_branch(tmp_path, cluster, git, stack):
     git.commit(in_path(config_map("prod")) | in_path(config_map("next"), path="clusters/next"))
     on_branch = 'GitSource(given.url, branch="live", auth=SshAuth(given.key, given.known_hosts))'
     main = git.log()
@@ -265,9 +265,9 @@ def test_another_path_or_url_needs_allow_prune_and_a_missing_branch_is_made(tmp_
     assert git.log() == main and git.log("live")[1:] == main
     live, installed = git.log("live"), flux_objects(cluster)
 
-    stack.bootstrap(source=on_branch, path="clusters/next").up(fails=True).says("path:", "allow_prune=True")
+    stack.bootstrap(source=on_branch, path="clusters/next").preview().says("- ConfigMap/default/prod")
     assert git.log("live") == live
-    stack.bootstrap("allow_prune=True", source=on_branch, path="clusters/next").up()
+    stack.up()
     assert reconcile(cluster)["status"] == "True"
     assert cluster.get("ConfigMap", "prod", "default") is None and cluster.get("ConfigMap", "next", "default")
 
@@ -275,7 +275,7 @@ def test_another_path_or_url_needs_allow_prune_and_a_missing_branch_is_made(tmp_
         moved.commit(in_path(config_map("moved"), path="clusters/next"))
         stack.given |= {"https": moved.https_url, "login": [moved.username, moved.password], "ca": moved.ca_pem}
         over_https = "GitSource(given.https, auth=BasicAuth(*given.login), tls=Tls(ca=given.ca))"
-        stack.bootstrap(source=over_https, path="clusters/next").preview(fails=True).says("source:", "allow_prune=True")
+        stack.bootstrap(source=over_https, path="clusters/next").preview().says("- ConfigMap/default/next")
         stack.given["app"] = {
             "app_id": moved.github_app_id,
             "installation_id": moved.github_installation_id,
@@ -284,13 +284,14 @@ def test_another_path_or_url_needs_allow_prune_and_a_missing_branch_is_made(tmp_
         }
         with ProxyServer() as proxy:
             pushing = f'push_auth=GitHubAppAuth(**given.app), push_proxy=Proxy("{proxy.address}")'
-            stack.bootstrap(f"allow_prune=True, {pushing}", source=over_https, path="clusters/next").up()
+            stack.bootstrap(pushing, source=over_https, path="clusters/next").up()
             assert proxy.connections
         assert reconcile(cluster)["message"].endswith(moved.log()[0])
     assert cluster.get("ConfigMap", "next", "default") is None and cluster.get("ConfigMap", "moved", "default")
     assert flux_objects(cluster) == installed
 
 
+@pytest.mark.matrix
 def test_two_clusters_share_a_path_and_delete_files_waits_for_the_controllers(
     cluster, second_cluster, git, stack, new_stack
 ):
@@ -312,6 +313,7 @@ def test_two_clusters_share_a_path_and_delete_files_waits_for_the_controllers(
     assert list(git.files()) == ["clusters/prod/configmap-hello.yaml"]
 
 
+@pytest.mark.matrix
 def test_push_credentials_signing_and_a_protected_branch(tmp_path, cluster, git, stack):
     git.commit({"README.md": "Ours."})
     subprocess.run(
@@ -369,11 +371,12 @@ def test_push_credentials_signing_and_a_protected_branch(tmp_path, cluster, git,
     assert push_key not in str([story.decoded(secret) for secret in cluster.list("Secret")]) + stack.state()
 
 
+@pytest.mark.matrix
 def test_a_change_that_stops_the_controllers_can_be_taken_back(cluster, git, stack):
     stack.bootstrap().up()
     nowhere = 'controllers=Controllers(node_selector={"pool": "absent"})'
     stack.bootstrap(nowhere).up(fails=True).says("unschedulable")
-    assert cluster.get("Kustomization", "flux-system", "flux-system")["spec"]["suspend"]
+    assert "suspend" not in cluster.get("Kustomization", "flux-system", "flux-system")["spec"]
 
     git.commit(files(more=[config_map("more")]))
     more = 'FluxSync("more", install=flux, source=GitSource(given.url, auth=Existing("flux-system")), path="more")'
@@ -387,6 +390,7 @@ def test_a_change_that_stops_the_controllers_can_be_taken_back(cluster, git, sta
     assert cluster.get("Kustomization", "more", "flux-system")
 
 
+@pytest.mark.matrix
 def test_an_openpgp_key_signs_through_the_component(cluster, git, stack):
     with key_ring() as ring:
         stack.given |= {"ring": ring.private.replace("\n", "\r\n"), "id": ring.locked_id, "passphrase": PASSPHRASE}
@@ -405,6 +409,7 @@ def test_a_server_that_hangs_ends_the_run_and_the_next_one_succeeds(cluster, git
     assert git.files().keys() == OUR_FILES
 
 
+@pytest.mark.matrix
 def test_a_pruning_sync_that_leaves_spares_what_is_borrowed_and_what_its_successor_delivers(cluster, git, stack):
     git.commit(files(base=[story.namespace("platform"), config_map("base")], apps=[config_map("hello")]))
     namespace = cluster.apply(story.namespace("platform"))
@@ -422,6 +427,7 @@ def test_a_pruning_sync_that_leaves_spares_what_is_borrowed_and_what_its_success
     assert uid(cluster.get("Namespace", "platform")) == uid(namespace)
 
 
+@pytest.mark.matrix
 def test_what_flux_restores_is_ours_and_a_moved_path_is_not_made_anew(cluster, git, stack):
     git.commit(in_path(config_map("hello")))
     stack.bootstrap().up()
@@ -446,6 +452,7 @@ def test_what_flux_restores_is_ours_and_a_moved_path_is_not_made_anew(cluster, g
     assert cluster.get("ConfigMap", "hello", "default")
 
 
+@pytest.mark.matrix
 def test_a_commit_during_destroy_does_not_bring_a_pruned_sync_back(cluster, git, stack):
     slow = config_map("load-balancer")
     slow["metadata"]["finalizers"] = ["example.test/slow"]
@@ -478,6 +485,7 @@ def test_a_commit_during_destroy_does_not_bring_a_pruned_sync_back(cluster, git,
     assert [item["metadata"]["name"] for item in cluster.list("ConfigMap", "default")] == ["kube-root-ca.crt"]
 
 
+@pytest.mark.matrix
 def test_a_new_cluster_in_the_same_stack_keeps_the_files_and_an_upgrade_is_one_commit(
     cluster, second_cluster, git, stack
 ):

@@ -11,9 +11,10 @@ import yaml
 
 from tests.e2e import story
 from tests.e2e.artifacts import cosign_sign, cosign_verify, flux_pull, flux_push, run_tool, write_folder
-from tests.e2e.other_tools import flux_bootstrap
+from tests.e2e.forecasts import claim
+from tests.e2e.other_tools import flux, flux_bootstrap
 from tests.e2e.stack import VERSION
-from tests.e2e.story import config_map, files, flux_objects, on_both_clis, our_writes, uid
+from tests.e2e.story import config_map, files, flux_objects, our_writes, uid
 from tests.sandbox import SecureRegistry, data, wait_until
 
 ROOT = 'OciSource(f"{given.oci}/root", tag="prod", **private)'
@@ -59,7 +60,6 @@ def pulled(tmp_path, registry):
     return {f"{item['kind']}/{item['metadata']['name']}": item for item in objects}
 
 
-@on_both_clis
 def test_an_empty_registry_from_bootstrap_through_changes_to_destroy(tmp_path, cluster, git, registry, stack):
     write_folder(stack.folder / "infrastructure", story.namespace("shop"), story.deployment("ingress", "shop"))
     write_folder(stack.folder / "apps", config_map("cart", "shop", region="${region}", token="${token}"))
@@ -90,7 +90,7 @@ def test_an_empty_registry_from_bootstrap_through_changes_to_destroy(tmp_path, c
 
     # The tag moves last, so Flux never sees a root without its signature.
     manifests = [path.rpartition("/")[2] for _, path in registry.writes() if path.startswith("/v2/root/manifests/")]
-    by_digest, signature, _owner, tag = dict.fromkeys(manifests)
+    by_digest, signature, _stack, _state, tag = dict.fromkeys(manifests)
     assert (by_digest, signature, tag) == (outputs["digest"], f"{outputs['digest'].replace(':', '-')}.sig", "prod")
     cosign_verify(tmp_path, outputs["public_key"], f"{registry.open_address}/root:prod")
     published = pulled(tmp_path, registry)
@@ -128,6 +128,7 @@ def test_an_empty_registry_from_bootstrap_through_changes_to_destroy(tmp_path, c
     assert cluster.get("ConfigMap", "cart", "shop") is None and cluster.get("Deployment", "ingress", "shop")
 
 
+@pytest.mark.matrix
 def test_a_moved_tag_is_not_applied_and_keys_passwords_and_flux_change_in_one_up(tmp_path, cluster, registry, stack):
     data.release_folder("2.9.4")
     tag = f"{registry.open_address}/root:prod"
@@ -183,7 +184,6 @@ def test_a_moved_tag_is_not_applied_and_keys_passwords_and_flux_change_in_one_up
     assert "suspend" not in cluster.get("Kustomization", "flux-system", "flux-system")["spec"]
 
 
-@on_both_clis
 def test_what_is_existing_or_only_pushes_stays_apart_and_no_tag_is_taken_over(
     tmp_path, cluster, registry, stack, new_stack, api_server
 ):
@@ -196,7 +196,7 @@ def test_what_is_existing_or_only_pushes_stays_apart_and_no_tag_is_taken_over(
     ]
     run_tool(tmp_path, "cosign", "generate-key-pair")
     stack.given["cosign_key"] = (tmp_path / "cosign.key").read_text().replace("\n", "\r\n")
-    pipelines = flux_push(tmp_path, f"{registry.open_address}/root:prod", config_map("theirs"))
+    pipelines = flux_push(tmp_path, f"{registry.open_address}/root:prod", config_map("theirs"), claim("theirs"))
     source = 'OciSource(f"{given.oci}/root", tag="prod", auth=Existing("pull"), tls=Tls(ca=given.ca))'
     start = cluster.audit_mark()
 
@@ -225,7 +225,8 @@ def test_what_is_existing_or_only_pushes_stays_apart_and_no_tag_is_taken_over(
     assert [cluster.get("Namespace", "platform"), cluster.get("Secret", "pull", "platform")] == theirs
 
 
-def test_an_artifact_serves_a_sync_and_a_root_never_prunes_what_another_artifact_delivered(
+@pytest.mark.matrix
+def test_an_artifact_serves_a_sync_and_a_root_does_not_prune_data_that_another_artifact_delivered(
     tmp_path, cluster, registry, stack
 ):
     write_folder(stack.folder / "apps", config_map("hello"))
@@ -239,10 +240,10 @@ def test_an_artifact_serves_a_sync_and_a_root_never_prunes_what_another_artifact
     assert stack.outputs()["apps"] == pushed
     assert conditions(cluster, name="apps")["SourceVerified"]["status"] == "True"
 
-    flux_push(tmp_path, f"{registry.open_address}/root:prod", config_map("theirs"))
+    flux_push(tmp_path, f"{registry.open_address}/root:prod", config_map("theirs"), claim("theirs"))
     fetch_now(cluster)
     theirs = uid(wait_until(lambda: cluster.get("ConfigMap", "theirs", "default"), what="the unsigned root"))
-    stack.up(fails=True).says("ConfigMap default/theirs", "prune=False", "allow_prune=True")
+    stack.up(fails=True).says("- ConfigMap/default/theirs", "prune=False", "PersistentVolumeClaim/default/theirs is")
     (stack.folder / "apps/configmap-hello.yaml").rename(stack.folder / "apps/.gitkeep")
     stack.preview(fails=True).says("holds no manifest any more")
     write_folder(stack.folder / "others", config_map("other"))
@@ -261,17 +262,23 @@ def test_an_artifact_serves_a_sync_and_a_root_never_prunes_what_another_artifact
     assert uid(cluster.get("ConfigMap", "theirs", "default")) == theirs
 
 
+@pytest.mark.matrix
 def test_a_flux_that_the_cli_bootstrapped_from_git_moves_to_the_registry(cluster, git, registry, stack):
-    git.commit({"clusters/prod/hello.yaml": json.dumps(config_map("hello"))})
+    git.commit(files(**{"clusters/prod": [config_map("hello"), claim("data")]}))
     flux_bootstrap(cluster, git)
     hello, installed = uid(cluster.get("ConfigMap", "hello", "default")), flux_objects(cluster)
     adopting = 'namespace=Existing("flux-system"), adopt=True'
-    bootstrap(stack, adopting).preview(fails=True).says("source:", "prune=False")
+    # The artifact holds the public key, which only `up` makes.
+    bootstrap(stack, adopting).preview().says("flux-system not foreseen")
+    stack.up(fails=True).says("PersistentVolumeClaim/default/data is", "prune=False")
+    assert cluster.get("Kustomization", "flux-system", "flux-system")["spec"]["sourceRef"]["kind"] == "GitRepository"
 
     # The tag moves long before the root is applied, and anyone may resume the root after a run has failed.
     with story.rejecting(cluster, "deployments", "helm-controller"):
-        bootstrap(stack, f"{adopting}, prune=False").up(fails=True).says("rejected by policy")
+        bootstrap(stack, f"{adopting}, prune=False").up(fails=True).says("rejected by policy", "is suspended")
     assert cluster.get("Kustomization", "flux-system", "flux-system")["spec"]["prune"] is False
+    stack.up(fails=True).says("flux resume")
+    flux(cluster, "resume", "kustomization", "flux-system")
     stack.up()
     bootstrap(stack, adopting).up()
     root = cluster.get("Kustomization", "flux-system", "flux-system")

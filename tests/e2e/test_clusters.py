@@ -4,6 +4,8 @@ import json
 import re
 import shutil
 
+import pytest
+
 from tests.e2e import story
 from tests.e2e.story import config_map, files, flux_objects, on_both_clis, our_writes
 
@@ -88,7 +90,7 @@ def test_a_switched_kubeconfig_never_harms_the_other_cluster(cluster, second_clu
     assert flux_objects(cluster) == ours
 
 
-@on_both_clis
+@pytest.mark.matrix
 def test_stack_configuration_picks_the_cluster(cluster, second_cluster, git, stack):
     git.commit(files(root=[config_map("hello")]))
     (stack.folder / "both").write_text(both(cluster, second_cluster, "first"))
@@ -113,7 +115,7 @@ def test_stack_configuration_picks_the_cluster(cluster, second_cluster, git, sta
     assert our_writes(cluster, start) == []
 
 
-@on_both_clis
+@pytest.mark.matrix
 def test_a_colleague_whose_kubeconfig_is_elsewhere_sees_no_changes_and_can_destroy(cluster, git, stack):
     git.commit(files(root=[config_map("hello")]))
     mine, theirs = stack.folder / "mine", stack.folder / "theirs"
@@ -127,6 +129,7 @@ def test_a_colleague_whose_kubeconfig_is_elsewhere_sees_no_changes_and_can_destr
     assert flux_objects(cluster) == {}
 
 
+@pytest.mark.matrix
 def test_destroy_uses_the_latest_credential(cluster, git, stack):
     git.commit(files(root=[config_map("hello")]))
     cluster.kubectl("create", "serviceaccount", "deployer")

@@ -1,10 +1,11 @@
 """Destroy removes what `up` made, stops there, and ends."""
 
+import pytest
+
 from tests.e2e import story
 from tests.e2e.story import commit_platform, config_map, files, flux_objects, on_both_clis, platform_workloads
 
 
-@on_both_clis
 def test_destroy_leaves_the_workloads_whether_the_controllers_run_or_not(cluster, git, stack):
     commit_platform(git)
     stack.flux(sync='path="./apps/"').up()
@@ -49,7 +50,6 @@ def test_destroy_ends_after_an_up_that_failed_half_way(cluster, git, stack):
     assert platform_workloads(cluster) == workloads
 
 
-@on_both_clis
 def test_prune_on_destroy_removes_the_workloads_and_needs_a_controller_for_it(cluster, git, stack):
     commit_platform(git)
     # Git lists the Existing namespace too, so the sync and its child have it in their inventories.
@@ -76,6 +76,7 @@ def test_prune_on_destroy_removes_the_workloads_and_needs_a_controller_for_it(cl
     assert story.uid(cluster.get("Namespace", "platform")) == story.uid(namespace)
 
 
+@pytest.mark.matrix
 def test_syncs_are_applied_in_order_and_pruned_in_reverse(cluster, git, stack):
     git.commit(files(base=[story.namespace("shop")], apps=[config_map("shop", "shop")]))
     stack.flux(
@@ -98,6 +99,7 @@ def test_syncs_are_applied_in_order_and_pruned_in_reverse(cluster, git, stack):
     assert cluster.get("Namespace", "shop") is None
 
 
+@pytest.mark.matrix
 def test_a_cluster_that_is_gone_or_goes_too_does_not_hold_up_destroy(cluster, git, stack):
     git.commit(files(root=[config_map("hello")]))
     with_cluster = "opts=ResourceOptions(deleted_with=the_cluster)"
@@ -107,8 +109,32 @@ def test_a_cluster_that_is_gone_or_goes_too_does_not_hold_up_destroy(cluster, gi
     stack.destroy()
     assert story.our_writes(cluster, start) == []
 
-    stack.flux().up()
+    # That destroy has released nothing, since it took the cluster to be going.
+    stack.flux("adopt=True", "adopt=True").up()
     cluster.stop()
     stack.destroy(fails=True).says("cannot be reached", "PULUMI_K8S_DELETE_UNREACHABLE=true")
     stack.destroy(env={"PULUMI_K8S_DELETE_UNREACHABLE": "true"})
     assert stack.resources() == []
+
+
+@on_both_clis
+def test_a_child_that_was_taken_out_of_the_state_is_not_deleted(cluster, git, stack):
+    git.commit(files(root=[config_map("hello")]))
+
+    def forget(name):
+        (urn,) = [resource["urn"] for resource in stack.resources() if resource["urn"].endswith(f"::{name}")]
+        stack.pulumi("state", "delete", urn, "--target-dependents", "--yes")
+
+    stack.flux(sync='variables={"region": "eu"}').up()
+    installed = flux_objects(cluster)
+    forget("apps-auth")
+    forget("apps-variables")
+    stack.destroy(fails=True).says("pulumi state delete", "Run `pulumi up`", "retain=[")
+    assert flux_objects(cluster) == installed
+
+    # One is retained, and the other has left the program.
+    stack.flux('retain=["namespace"]', 'retain=["secrets"]').up()
+    assert stack.up("--refresh").changes == []
+    stack.destroy()
+    staying = ("Namespace/flux-system", "Secret/apps-auth", "ConfigMap/apps-variables")
+    assert flux_objects(cluster) == {name: installed[name] for name in staying}

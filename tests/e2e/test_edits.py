@@ -2,6 +2,8 @@
 
 import textwrap
 
+import pytest
+
 from tests.e2e import story
 from tests.e2e.stack import VERSION
 from tests.e2e.story import (
@@ -54,7 +56,9 @@ def test_namespace_and_secret_go_from_owned_to_existing_and_back(cluster, git, s
     stack.destroy()
     assert flux_objects(cluster) == {name: installed[name] for name in ("Namespace/flux-system", "Secret/apps-auth")}
 
-    stack.flux().up()
+    # They were last said to be someone else's.
+    stack.flux().preview(fails=True).says("Namespace flux-system", "adopt=True")
+    stack.flux("adopt=True", "adopt=True").up()
     stack.destroy()
     assert flux_objects(cluster) == {}
 
@@ -64,8 +68,15 @@ def test_renaming_works_with_an_alias_and_is_refused_without(cluster, git, stack
     commit_platform(git)
     named(stack, "flux", "apps").up()
     workloads, installed = platform_workloads(cluster), flux_objects(cluster)
-    start = cluster.audit_mark()
 
+    # Replacing the step that deletes must not make it delete.
+    claims = [resource["urn"] for resource in stack.resources() if resource["type"].endswith(":Claim")]
+    stack.up("--replace", claims[0], fails=True).says("leave it out of --replace")
+    stack.up("--replace", claims[1])
+    assert stack.up().changes == []
+    assert flux_objects(cluster) == installed
+
+    start = cluster.audit_mark()
     named(stack, "gitops", "apps").preview(fails=True).says("aliases=[", "FluxInstall::flux")
     stack.up("--continue-on-error", fails=True)
     named(stack, "gitops", "apps", install_options="adopt=True").up("--continue-on-error", fails=True)
@@ -79,16 +90,12 @@ def test_renaming_works_with_an_alias_and_is_refused_without(cluster, git, stack
     assert named(stack, "gitops", "platform").up().changes == []
     assert flux_objects(cluster) == installed
 
-    # Replacing the step that deletes must not make it delete.
-    claims = [resource["urn"] for resource in stack.resources() if resource["type"].endswith(":Claim")]
-    stack.up("--replace", claims[0])
-    assert flux_objects(cluster) == installed
-
     stack.destroy()
     assert flux_objects(cluster) == {}
     assert platform_workloads(cluster) == workloads
 
 
+@pytest.mark.matrix
 @on_both_clis
 def test_a_renamed_or_removed_sync_leaves_its_workloads(cluster, git, stack):
     git.commit(files(apps=[config_map("hello")]))
@@ -114,24 +121,21 @@ def test_a_renamed_or_removed_sync_leaves_its_workloads(cluster, git, stack):
     stack.flux(after=twice).preview(fails=True).says("would both own")
 
 
-@on_both_clis
-def test_pointing_a_pruning_sync_elsewhere_needs_allow_prune(cluster, git, stack):
+def test_a_sync_is_pointed_elsewhere_with_no_flag_while_it_prunes_no_data(cluster, git, stack):
     git.commit(files(apps=[config_map("hello")], other=[config_map("other")]))
     git.commit(files(apps=[config_map("release")]), branch="next")
     stack.given |= {"https_url": git.https_url, "ca": git.ca_pem, "token": git.token}
     stack.flux(sync='path="apps"').up()
     over_https = "GitSource(given.https_url, auth=BearerAuth(given.token), tls=Tls(ca=given.ca))"
 
-    stack.flux(sync='path="other"').preview(fails=True).says("path:", "allow_prune=True")
-    stack.flux(sync='path="apps", prune=False', source=over_https).preview(fails=True).says(
-        "source:", "allow_prune=True"
-    )
+    stack.flux(sync='path="other"').preview().says("- ConfigMap/default/hello", "+ ConfigMap/default/other")
+    stack.flux(sync='path="apps"', source=over_https).preview().says("change nothing else")
     assert cluster.get("ConfigMap", "hello", "default")
 
     stack.flux(sync='path="./apps/"', source=SOURCE.replace("auth=", 'branch="next", auth=')).up()
     assert cluster.get("ConfigMap", "release", "default")
 
-    stack.flux(sync='path="other", allow_prune=True', source=over_https).up()
+    stack.flux(sync='path="other"', source=over_https).up()
     assert cluster.get("ConfigMap", "hello", "default") is None
     assert cluster.get("ConfigMap", "other", "default")
     assert set(cluster.get("Secret", "apps-auth", "flux-system")["data"]) == {"bearerToken", "ca.crt"}
@@ -165,24 +169,25 @@ def test_a_dependency_that_fails_does_not_cost_the_namespace_or_the_secret(clust
     assert flux_objects(cluster) == installed
 
 
-def test_lost_state_is_resumed_and_refresh_repairs_drift(cluster, git, stack, new_stack):
+@pytest.mark.matrix
+def test_lost_state_is_adopted_and_refresh_repairs_drift(cluster, git, stack, new_stack):
     git.commit(files(root=[config_map("hello")]))
     with_images = 'controllers=Controllers(components_extra=["image-reflector-controller"])'
     stack.flux(with_images).up()
     installed = flux_objects(cluster)
 
-    reborn = new_stack(cluster).flux(with_images)
+    reborn = new_stack(cluster).flux(f"{with_images}, adopt=True", "adopt=True")
     reborn.up()
     assert flux_objects(cluster) == installed
-    renamed = f'FluxInstall("renamed", version="{VERSION}", {with_images}, {alias("flux")})'
+    renamed = f'FluxInstall("renamed", version="{VERSION}", {with_images}, adopt=True, {alias("flux")})'
     new_stack(cluster).program(renamed).up()
-    reborn.flux(f"{with_images}, {alias('renamed')}").up("--refresh")
+    reborn.flux(f"{with_images}, adopt=True, {alias('renamed')}").up("--refresh")
     assert flux_objects(cluster) == installed
 
     cluster.delete("CustomResourceDefinition", "buckets.source.toolkit.fluxcd.io")
     cluster.delete("Deployment", "kustomize-controller", "flux-system")
     cluster.patch("GitRepository", "apps", "flux-system", {"spec": {"interval": "7h"}})
-    reborn.up("--refresh")
+    reborn.flux(with_images).up("--refresh")
     assert flux_objects(cluster).keys() == installed.keys()
     assert cluster.get("GitRepository", "apps", "flux-system")["spec"]["interval"] == "1m0s"
     assert reborn.up("--refresh", "--expect-no-changes").changes == []
@@ -194,6 +199,7 @@ def test_lost_state_is_resumed_and_refresh_repairs_drift(cluster, git, stack, ne
     assert flux_objects(cluster) == {}
 
 
+@pytest.mark.matrix
 def test_resources_of_the_program_can_change_and_cannot_be_adopted_from_under_it(cluster, stack):
     theirs = """
         import pulumi_kubernetes as k8s

@@ -45,6 +45,7 @@ def test_bootstrap_git():
     assert "-> Flux is back" in run.stdout
 
 
+@pytest.mark.matrix
 def test_existing_namespace(cluster, git, example):
     git.commit(files(apps=[GREETING]))
     cluster.apply(story.namespace("platform"), story.git_secret(git, "platform"))
@@ -52,6 +53,7 @@ def test_existing_namespace(cluster, git, example):
     assert greeted(cluster) == "test"
 
 
+@pytest.mark.matrix
 def test_install_and_sync(tmp_path, cluster, registry, example):
     digest = flux_push(tmp_path, f"{registry.address}/apps:latest", GREETING)
     example.up("--config", f"url=oci://{registry.address}/apps", "--config", "insecure=true")
@@ -59,6 +61,7 @@ def test_install_and_sync(tmp_path, cluster, registry, example):
     assert example.outputs() == {"revision": f"latest@{digest}"}
 
 
+@pytest.mark.matrix
 def test_bootstrap_git_deploy_key(cluster, git, example):
     git.commit({"clusters/test/hello.yaml": json.dumps(config_map("hello", cluster="from Git"))})
     configure(example, url=git.url, knownHosts=git.known_hosts)
@@ -69,6 +72,7 @@ def test_bootstrap_git_deploy_key(cluster, git, example):
     assert example.outputs()["commit"] == git.log()[0]
 
 
+@pytest.mark.matrix
 def test_bootstrap_oci(tmp_path, cluster, example):
     with SecureRegistry(tmp_path / "registry") as registry:
         plain = {"registry": f"oci://{registry.address}", "username": registry.username, "ca": registry.ca_pem}
@@ -77,6 +81,7 @@ def test_bootstrap_oci(tmp_path, cluster, example):
     assert cluster.get("ConfigMap", "greeting", "shop")["data"] == {"message": "Hello from the registry, test"}
 
 
+@pytest.mark.matrix
 def test_operator(cluster, git, example):
     git.commit(files(apps=[GREETING]))
     cluster.apply(story.namespace("platform"), story.git_secret(git, "platform"))
@@ -84,6 +89,7 @@ def test_operator(cluster, git, example):
     assert greeted(cluster) == "test"
 
 
+@pytest.mark.matrix
 def test_fleet(cluster, second_cluster, git, example):
     data.release_folder("2.9.4")
     commit = git.commit(files(apps=[GREETING]))
@@ -104,6 +110,7 @@ def test_fleet(cluster, second_cluster, git, example):
     assert f"main@sha1:{commit}" in example.pulumi("stack", "output", "--stack", "prod.canary")
 
 
+@pytest.mark.matrix
 def test_platform_component(cluster, git, example):
     commit = git.commit(files(infrastructure=[story.namespace("shop")], apps=[config_map("shop", "shop")]))
     # Only the provider that the component passes on leads to the cluster.

@@ -2,11 +2,12 @@
 
 import base64
 
+import pytest
+
 from tests.e2e import story
 from tests.e2e.story import config_map, files, flux_objects, on_both_clis, our_writes, uid
 
 
-@on_both_clis
 def test_an_existing_namespace_and_secret_are_never_written(cluster, git, stack):
     commit = git.commit(files(root=[config_map("hello")]))
     stack.flux('namespace=Existing("platform")', auth='Existing("git-auth")')
@@ -47,6 +48,7 @@ def test_an_existing_namespace_and_secret_are_never_written(cluster, git, stack)
     assert touched == []
 
 
+@pytest.mark.matrix
 @on_both_clis
 def test_the_same_program_may_make_the_namespace_key_and_secret(cluster, git, stack):
     git.commit(files(root=[config_map("hello")]))
@@ -79,7 +81,6 @@ def test_the_same_program_may_make_the_namespace_key_and_secret(cluster, git, st
     assert "tls:index/privateKey:PrivateKey" in [resource["type"] for resource in stack.resources()]
 
 
-@on_both_clis
 def test_what_is_already_there_is_taken_only_with_adopt(cluster, git, stack, new_stack):
     git.commit(files(root=[config_map("hello")]))
     namespace = cluster.apply(story.namespace("flux-system"))
@@ -109,6 +110,7 @@ def test_what_is_already_there_is_taken_only_with_adopt(cluster, git, stack, new
     assert flux_objects(cluster) == {}
 
 
+@pytest.mark.matrix
 def test_an_earlier_sync_may_deliver_an_existing_secret(cluster, git, stack):
     git.commit(files(base=[story.git_secret(git, "platform")], apps=[config_map("hello")]))
     cluster.apply(story.namespace("platform"))

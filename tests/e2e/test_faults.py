@@ -65,6 +65,7 @@ def test_up_and_destroy_ride_through_throttling_and_broken_connections(cluster, 
     assert {request.method for request, fault in gateway.requests if fault} >= {"GET", "PATCH", "DELETE"}
 
 
+@pytest.mark.matrix
 def test_up_and_destroy_ride_through_a_restart_and_still_see_strangers(cluster, gateway, stack):
     with restarting(cluster, gateway, "PATCH", "/customresourcedefinitions/"):
         stack.flux(TWO_CONTROLLERS).up()

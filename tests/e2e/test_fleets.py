@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from flux_components.clients.objects import annotations
-from flux_components.clients.reconciliation import REQUEST
+from flux_components.model.objects import annotations
+from flux_components.model.readiness import REQUEST
 from tests.e2e import story
 from tests.e2e.fleet import Fleet
 from tests.e2e.stack import OPERATOR_VERSION
@@ -60,7 +60,6 @@ def arguments_seen_under(process):
     return "\n".join(seen)
 
 
-@on_both_clis
 def test_an_upgrade_reaches_the_canary_first_and_a_failing_canary_stops_it(fleet, git, cluster, second_cluster):
     data.release_folder("2.9.4")
     canary, other = cluster, second_cluster
@@ -98,6 +97,7 @@ def test_an_upgrade_reaches_the_canary_first_and_a_failing_canary_stops_it(fleet
     assert fleet.run("up", exits=1).states == {"canary": "failed", "other": "held"}
 
 
+@pytest.mark.matrix
 @on_both_clis
 def test_ctrl_c_leaves_no_lock_and_a_rerun_finishes(fleet, cluster):
     fleet.flux |= region("eu")
@@ -143,7 +143,8 @@ def test_a_run_that_is_cut_short_in_a_long_wait_leaves_no_lock(fleet, cluster, h
         assert "Stopping" in process.stderr.readline()
         process.send_signal(signal.SIGTERM)
     if how == "killed":
-        os.kill(int(descendants(process.pid)[0]), signal.SIGKILL)
+        names = {pid: Path(f"/proc/{pid}/comm").read_text() for pid in descendants(process.pid)[:2]}
+        os.kill(int(next(pid for pid, name in names.items() if name.startswith("pulumi"))), signal.SIGKILL)
     report = fleet.finish(process, exits=130 if how == "twice" else 1)
     said = {"twice": "part of the way", "timeout": "raise --timeout", "killed": "was killed"}[how]
     assert said in report.clusters["only"]["message"]
@@ -279,6 +280,7 @@ def test_a_fleet_that_the_operator_runs(fleet, git, cluster):
     assert (flux_objects(cluster, "gitops"), cluster.list("CustomResourceDefinition")) == ({}, [])
 
 
+@pytest.mark.matrix
 def test_the_command_works_from_a_wheel_and_with_relative_paths(tmp_path, git, api_server):
     """The dependencies are the sandbox's own, so that nothing is downloaded."""
     venv, quiet = tmp_path / "venv", {"check": True, "capture_output": True, "timeout": 200, "env": {}}

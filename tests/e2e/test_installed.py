@@ -52,7 +52,7 @@ def without_our_python(environment, *first_on_path):
     return rest | {"PATH": os.pathsep.join([*map(str, first_on_path), *path])}
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git-url"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git-url", marks=pytest.mark.matrix)])
 def test_an_installed_package_deploys_and_destroys(tmp_path, origin, cluster, git, registry, stack):
     programs = install(tmp_path, origin)
     stack.environment = environment = without_our_python(stack.environment, programs)

@@ -1,6 +1,7 @@
 """Holds `flux_components.testing` to the real engine: one project, run under both."""
 
 import json
+import re
 
 import pulumi
 from pulumi.runtime import rpc
@@ -38,7 +39,14 @@ SYNC_KINDS = ("GitRepository", "OCIRepository", "Kustomization", "ConfigMap")
 
 
 def is_registered_by_program(urn):
-    return "::pulumi:pulumi:Stack::" not in urn and not urn.rpartition("::")[2].startswith("default")
+    name = urn.rpartition("::")[2]
+    # The mocks have no cluster whose identity could be read.
+    return not ("::pulumi:pulumi:Stack::" in urn or name.startswith("default") or name.endswith("-cluster-identity"))
+
+
+def without_claim_id(value):
+    """It is random, and so is its hash in a root's files."""
+    return json.loads(re.sub(r'(flux-components/claim": "|from the state )[\w-]+', r"\1", json.dumps(value)))
 
 
 def test_the_same_program_gives_the_same_children_objects_files_and_outputs(tmp_path, git, registry, stack):
@@ -69,7 +77,7 @@ def test_the_same_program_gives_the_same_children_objects_files_and_outputs(tmp_
     syncing = [item for item in mocked.resources if item.type.rpartition(":")[2] in SYNC_KINDS]
     assert len(syncing) == 5
     for item in syncing:
-        assert item.inputs == real[item.urn]["inputs"]
+        assert without_claim_id(item.inputs) == without_claim_id(real[item.urn]["inputs"])
 
     outputs, commit = stack.outputs(), git.log()[0]
     random = dict.fromkeys(("key", "private"))
@@ -80,4 +88,5 @@ def test_the_same_program_gives_the_same_children_objects_files_and_outputs(tmp_
     # Only with the real manifests can Flux's own file be the same too.
     published = testing.run(stack.folder, distribution=data.distribution()).published
     texts = {name: {path: text.decode() for path, text in one.files.items()} for name, one in published.items()}
-    assert texts == {"prod": git.files(), "apps": flux_pull(tmp_path, f"{registry.address}/apps:latest")}
+    pulled = flux_pull(tmp_path, f"{registry.address}/apps:latest")
+    assert without_claim_id(texts) == without_claim_id({"prod": git.files(), "apps": pulled})

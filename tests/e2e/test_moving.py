@@ -1,5 +1,7 @@
 """The steps that a refused change of namespace spells out move Flux with nothing pruned."""
 
+import pytest
+
 from tests.e2e import story
 from tests.e2e.story import config_map, files, reconcile, uid
 from tests.sandbox import wait_until
@@ -52,6 +54,7 @@ def test_an_install_and_its_sync_move(cluster, git, stack):
     assert survivors(cluster) == before
 
 
+@pytest.mark.matrix
 def test_a_bootstrap_moves_and_takes_a_child_along(cluster, git, stack):
     git.commit(platform("clusters/prod", {"name": "flux-system", "namespace": "flux-system"}, child_in="flux-system"))
     stack.bootstrap().up()

@@ -8,8 +8,8 @@ import socket
 import pytest
 
 from flux_components import ClusterError, Controllers, render
-from flux_components.clients import rollout
-from flux_components.clients.cluster import connect
+from flux_components.clients.kube.cluster import connect
+from flux_components.readiness import waiting
 from tests.e2e import story
 from tests.e2e.story import config_map, files
 from tests.sandbox import wait_until
@@ -62,14 +62,15 @@ def test_flux_starts_syncs_and_rolls_on_one_node_that_is_not_ready(cluster, git,
     assert stack.up("--refresh").changes == []
 
 
+@pytest.mark.matrix
 def test_a_busy_port_is_waited_for_only_while_the_old_pod_holds_it(cluster, monkeypatch):
-    monkeypatch.setattr(rollout, "_PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(waiting, "_ROLLOUT_PATIENCE_SECONDS", 1)
 
     def roll_out(seconds, **options):
         controllers = Controllers(components=["helm-controller"], host_network=True, **options)
         cluster.apply(*render(version="2.8.8", controllers=controllers))
         client = connect({"kubeconfig": str(cluster.kubeconfig)})
-        rollout.wait_for_controllers(client, "flux-system", ["helm-controller"], seconds)
+        waiting.wait_for_controllers(client, "flux-system", ["helm-controller"], seconds)
 
     # Stands for a distribution that enforces this by default.
     enforcing = story.namespace("flux-system")

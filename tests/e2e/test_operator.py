@@ -82,6 +82,7 @@ def test_from_empty_to_ready_and_back(cluster, git, stack):
     assert cluster.get("ConfigMap", "extra", "default")
 
 
+@pytest.mark.matrix
 def test_a_verified_artifact_in_an_existing_namespace_and_a_dead_operator(cluster, registry, stack, tmp_path):
     cluster.apply(namespace("platform"))
     mark, reference = cluster.audit_mark(), f"{registry.address}/apps"
@@ -106,6 +107,7 @@ def test_a_verified_artifact_in_an_existing_namespace_and_a_dead_operator(cluste
     assert not [write for write in cluster.writes(mark) if (write.resource, write.name) == ("namespaces", "platform")]
 
 
+@pytest.mark.matrix
 def test_the_operator_is_upgraded_before_flux_and_an_artifact_brings_a_newer_flux(cluster, registry, stack, tmp_path):
     older = tmp_path / "older.yaml"
     older.write_text(operator.install_file().read_text().replace(f":v{operator.VERSION}", ":v0.57.0"))
@@ -132,7 +134,7 @@ def test_the_operator_is_upgraded_before_flux_and_an_artifact_brings_a_newer_flu
     stack.operator(version="2.99.x", **NO_SYNC).up(fails=True).says("failed. BuildFailed", "no match found")
 
 
-@on_both_clis
+@pytest.mark.matrix
 def test_a_tenants_sync_is_theirs_and_retained_controllers_outlive_the_operator(cluster, git, stack):
     git.commit(files(tenant=[config_map("tenant")]))
     stack.operator(**NO_SYNC).up()
@@ -184,13 +186,14 @@ def test_a_tenants_sync_is_theirs_and_retained_controllers_outlive_the_operator(
     )
 
 
+@pytest.mark.matrix
 def test_edits_of_the_sync_and_the_components_lose_nothing(cluster, git, stack):
     git.commit(files(apps=[config_map("hello"), helm_release("database")], other=[config_map("other")]))
     options = 'path="apps", prune_on_destroy=True'
     stack.operator(f'{options}, sync_name="first"').up()
     hello = uid(cluster.get("ConfigMap", "hello", "default"))
 
-    stack.operator('path="other", sync_name="first"').preview(fails=True).says("allow_prune=True")
+    stack.operator('path="other", sync_name="first"').preview(fails=True).says('allow_prune=["HelmRelease/default/d')
     stack.operator(f'{options}, sync_name="second"').preview(fails=True).says("without sync_name")
     without_helm = 'controllers=Controllers(components=["source-controller", "kustomize-controller"])'
     stack.operator(f'{options}, sync_name="first", {without_helm}').up(fails=True).says("HelmRelease default/database")

@@ -54,6 +54,7 @@ def test_the_operator_adopts_what_the_cli_bootstrapped(cluster, git, stack):
     assert uid(cluster.get("Deployment", "web", "default")) in before["workloads"]
 
 
+@pytest.mark.matrix
 def test_our_own_bootstrap_moves_to_the_operator(cluster, git, stack):
     git.commit(files(**{"clusters/prod": WORKLOADS}))
     stack.bootstrap('retain=True, variables={"region": "eu"}', version="2.8.3").up()

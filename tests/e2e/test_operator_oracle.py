@@ -5,10 +5,12 @@ import random
 
 import pytest
 
-from flux_components import Controllers, OptionError, Sharding, Storage, render
+from flux_components import Controllers, Existing, OptionError, Sharding, Storage, render
 from flux_components.render.instance_controllers import instance_fields
 from tests.e2e.operator_differences import comparable
 from tests.integration.test_network_options import DIGEST
+from tests.integration.test_network_policies import assert_only_flux_is_selected
+from tests.integration.test_operator_options import children
 from tests.integration.test_render import CHOICES, EVERYTHING
 from tests.sandbox import data, operator, tools, wait_until
 from tests.sandbox.api import Api, Resource
@@ -25,9 +27,9 @@ PATCHES = [
 OPTIONS = CHOICES | {name: [getattr(EVERYTHING, name)] for name in POD_OPTIONS} | {
     "anti_affinity": ["preferred", "required"],
     "env": [EVERYTHING.env, {"GOMEMLIMIT": "1GiB", "HOME_OF": "$(RUNTIME_NAMESPACE)", "NUMBER": "010"}],
+    "dns_policy": ["ClusterFirstWithHostNet", "Default"],
     "host_network": [True],
     "first_host_port": [20000],
-    "dns_policy": ["Default", "ClusterFirstWithHostNet"],
     "tolerate_not_ready": [True, False],
     "api_server": ["https://10.0.0.10:6443"],
     "size": ["small", "medium", "large"],
@@ -178,6 +180,14 @@ def test_a_digest_is_held_to_its_tag_and_a_patch_may_name_the_namespace(oracle):
 
     ready, _ = oracle.reconcile({"image_digests": {"source-controller": f"v1.9.3@{DIGEST}"}})
     assert ready["status"] == "False" and "/image failed" in ready["message"]
+
+
+@pytest.mark.parametrize(("version", "namespace"), [("2.9.4", "platform")])
+def test_in_an_existing_namespace_the_operators_policies_select_only_flux(oracle):
+    options = {"controllers": Controllers(sharding=Sharding(["a"])), "wait": False}
+    oracle.cluster.apply(children(options, {"namespace": Existing("platform")})["FluxInstance/flux"])
+    oracle.cluster.kubectl("wait", "--for=condition=Ready", "fluxinstance/flux", "-n", "platform", "--timeout=100s")
+    assert_only_flux_is_selected(oracle.cluster, "platform")
 
 
 def test_the_fullest_sample_has_every_option():

@@ -3,6 +3,8 @@
 import base64
 import json
 
+import pytest
+
 from tests.e2e import story
 from tests.e2e.story import config_map, files, flux_objects, on_both_clis, our_writes
 
@@ -75,6 +77,7 @@ def test_a_preview_is_whole_while_the_cluster_does_not_exist(cluster, stack):
     assert "No kubeconfig names a cluster" in without.warnings
 
 
+@pytest.mark.matrix
 def test_bad_options_fail_in_preview_with_their_name_and_the_fix(cluster, stack):
     append = (
         '{"target": {"kind": "Deployment"}, "patch": [{"op": "add", "path": "%s", "value": {"operator": "Exists"}}]}'
@@ -94,7 +97,7 @@ def test_bad_options_fail_in_preview_with_their_name_and_the_fix(cluster, stack)
     assert our_writes(cluster, start) == []
 
 
-@on_both_clis
+@pytest.mark.matrix
 def test_no_credential_shows_in_output_or_in_plaintext_state(cluster, git, stack):
     git.commit(files(root=[config_map("hello", public="${public}", hidden="${hidden}")]))
     stack.pulumi("config", "set", "kubernetes:kubeconfig", "--secret", json.dumps(cluster.kubeconfig_document()))
@@ -113,10 +116,12 @@ def test_no_credential_shows_in_output_or_in_plaintext_state(cluster, git, stack
     runs += [stack.flux(install, variables % "rotated").up("--diff"), stack.up("--diff", "--refresh")]
     assert cluster.get("ConfigMap", "hello", "default")["data"]["hidden"] == marked["rotated"]
     assert runs[-1].changes == []
-    # Flux quotes the value when it cannot apply the manifest.
-    unquoted = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: default}\ndata:\n  a: ${hidden}"
-    git.commit({"unquoted.yaml": unquoted})
-    runs += [stack.flux(install, variables % "pin").up(fails=True).says("expected string", "[secret]")]
+    runs += [stack.flux(install, variables % "pin").up(fails=True).says("YAML reads it as a number")]
+    # The forecast does not know that this field takes only text, and Flux quotes the value that it cannot apply.
+    service = story.manifest("v1", "Service", "a", "default", spec={"externalName": "${hidden}"})
+    git.commit(files(root=[config_map("hello"), service]))
+    runs += [stack.up(fails=True).says("ReconciliationFailed")]
+    assert marked["pin"] in story.withheld_message(cluster, runs[-1])
     state = stack.state()
     runs += [stack.destroy("--diff")]
 

@@ -49,7 +49,8 @@ def tenant(git):
 def test_a_bootstrap_locks_a_tenant_down_on_a_shard_and_takes_its_volume_along(cluster, git, stack):
     cluster.apply(volume("one", "fast"), story.namespace("team"), story.git_secret(git, "team"))
     git.commit(files(tenants=tenant(git), inside=[config_map("mine", "team")], outside=[config_map("theirs")]))
-    stack.bootstrap(f'controllers={PROFILES}, syncs=[Sync("tenants", path="tenants")]').up()
+    stack.bootstrap(f'controllers={PROFILES}, syncs=[Sync("tenants", path="tenants")]')
+    stack.up(fails=True).says("What Kustomization flux-system/tenants delivers fails")
 
     def status(kind, name, namespace="team"):
         return cluster.get(kind, name, namespace)["status"]
@@ -65,6 +66,8 @@ def test_a_bootstrap_locks_a_tenant_down_on_a_shard_and_takes_its_volume_along(c
     sources = (status("GitRepository", "apps"), status("GitRepository", "flux-system", "flux-system"))
     assert len({source["artifact"]["url"].split("/")[2] for source in sources}) == 2
     assert cluster.get("PersistentVolumeClaim", "source-controller", "flux-system")["status"]["phase"] == "Bound"
+    git.commit({f"tenants/kustomization-{name}.yaml": None for name in ("outside", "borrowing")})
+    stack.up()
     assert stack.up("--refresh").changes == []
 
     history = git.log()
@@ -79,6 +82,7 @@ def test_a_bootstrap_locks_a_tenant_down_on_a_shard_and_takes_its_volume_along(c
     assert cluster.get("ConfigMap", "mine", "team")
 
 
+@pytest.mark.matrix
 def test_an_installs_own_sync_works_under_lockdown_and_a_shards_standby_is_not_waited_for(cluster, git, stack):
     cluster.apply(volume("one", "fast"), story.namespace("platform"))
     git.commit(files(root=[config_map("hello")]))

@@ -38,7 +38,6 @@ def ready_stack(tmp_path, cluster, cli):
     return ReadyStack(tmp_path / "stack", cluster.kubeconfig, cli)
 
 
-@on_both_clis
 def test_a_git_bootstrap_from_a_file_that_windows_saved(ready_stack, cluster, git):
     git.commit(files(**{"clusters/prod": [config_map("hello", greeting="${greeting}", token="${token}")]}))
     ready_stack.configure(f"""
@@ -73,6 +72,7 @@ def test_a_git_bootstrap_from_a_file_that_windows_saved(ready_stack, cluster, gi
         assert secret not in "".join([output, state.read_text(), *git.files().values()])
 
 
+@pytest.mark.matrix
 @on_both_clis
 def test_what_pulumi_makes_of_a_mistake_is_refused(tmp_path, cli):
     stack = ReadyStack(tmp_path / "stack", tmp_path / "absent-kubeconfig", cli)

@@ -88,9 +88,12 @@ def test_each_protected_part_stops_destroy_and_lets_keys_rotate(cluster, stack):
     ]
     for turn, (install, sync) in enumerate(protections):
         with_key(stack, turn, install, sync).up()
-        start = cluster.audit_mark()
+        start, spec = cluster.audit_mark(), cluster.get("Kustomization", "apps", "flux-system")["spec"]
         stack.destroy(fails=True).says("protect")
-        assert our_writes(cluster, start) == []
+        # The guard of a sync that is not protected itself may have taken its mark off.
+        allowed = [[]] if "protect" in sync else [[], [("patch", "kustomizations")]]
+        assert [(write.verb, write.resource) for write in our_writes(cluster, start)] in allowed
+        assert cluster.get("Kustomization", "apps", "flux-system")["spec"] == spec
         assert flux_objects(cluster) == installed
     stack.pulumi("destroy", "--yes", fails=True)
 
@@ -110,6 +113,7 @@ def test_each_protected_part_stops_destroy_and_lets_keys_rotate(cluster, stack):
     assert cluster.get("ConfigMap", "hello", "default") is None
 
 
+@pytest.mark.matrix
 @on_both_clis
 def test_resource_options_and_transforms_retain_too(cluster, git, stack):
     git.commit(files(root=[config_map("hello")]))
@@ -120,6 +124,12 @@ def test_resource_options_and_transforms_retain_too(cluster, git, stack):
     installed = flux_objects(cluster)
     stack.destroy()
     assert flux_objects(cluster) == installed
+    notes = [
+        item["metadata"].get("annotations", {})
+        for kind in ("ServiceAccount", "Kustomization")
+        for item in cluster.list(kind)
+    ]
+    assert not any(note.keys() & {"flux-components/guarded", "flux-components/claim"} for note in notes)
 
     for register, result in (("stack_transformation", "Transformation"), ("resource_transform", "Transform")):
         keep_every_namespace = f"""

@@ -254,7 +254,7 @@ def test_only_the_planted_leak_is_found(installer, tmp_path, cluster, git, regis
     failures = run("up", *at_once, "--continue-on-error", wrong=wrong, signs_with_ssh=True, fails=True)
     # The syncs of an instance wait for its own.
     assert installer == "operator" or "GitRepository flux-system/basic failed" in failures
-    assert re.search(r"Kustomization flux-system/\S+ failed.*\[secret\]", failures), failures
+    assert re.search(r"Kustomization flux-system/\S+ failed\. \w+\.\s+The message may quote", failures), failures
     run("refresh", *at_once)
     run("preview", wrong=("push_password", "cosign_password", "pgp_passphrase"), fails=True)
     run("destroy", *at_once, "--continue-on-error")

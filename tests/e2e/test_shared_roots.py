@@ -8,13 +8,16 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from tests.compatibility.releases import export
 from tests.e2e import story
 from tests.e2e.artifacts import flux_push, run_tool
 from tests.e2e.story import config_map, files, flux_objects, our_writes
 from tests.old_objects import POLICIES, image_policy, stored_versions
 from tests.sandbox import Cluster, Registry, data, wait_until
+from tests.sandbox.cache import CHECKOUT
 from tests.sandbox.certificates import new_key, private_pem
 
+FIRST_RELEASE = "ad3b3abc82f57e4c7f738f636fa13b9c58aaaf7c"
 NAMES = ("ams", "ber", "cph")
 GREETING = config_map("greeting", text="Hello from ${name}")
 MIGRATION_ONLY = ("--target", "**:Claim::*", "--target", "**:Migration::*")
@@ -189,6 +192,7 @@ def test_a_stack_each_from_a_race_through_a_deliberate_change(root, start_cluste
     assert root.releases() == releases
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("root", ["oci", pytest.param("git", marks=pytest.mark.matrix)], indirect=True)
 def test_a_loop_in_one_stack_loses_a_cluster_and_touches_no_other(root, start_clusters, fleet_stack):
     clusters = start_clusters(NAMES)
@@ -237,3 +241,33 @@ def test_a_cluster_that_was_migrated_first_follows_a_minor_upgrade(root, start_c
     assert story.uid(cluster.get("ImagePolicy", "theirs", "default")) == policy
     follower(2, "2.9.4", images).destroy(env={"FLUX_COMPONENTS_FORCE_DESTROY": "1"})
     assert flux_objects(cluster) == {}
+
+
+@pytest.mark.parametrize("root", ["git", pytest.param("oci", marks=pytest.mark.matrix)], indirect=True)
+def test_stacks_of_the_first_release_and_of_this_one_share_a_root(tmp_path, root, start_clusters, fleet_stack):
+    clusters, released = start_clusters(NAMES[:2]), export(FIRST_RELEASE, tmp_path / "release")
+    upgraded, behind = (fleet_stack({name: cluster}, name) for name, cluster in clusters.items())
+    for cluster in clusters.values():
+        cluster.apply(story.namespace("flux-system"))
+
+    def up(stack, code, generation, sync=""):
+        program = stack(generation, options='namespace=Existing("flux-system")', sync=sync)
+        return program.up(env={"PYTHONPATH": str(code)})
+
+    def selects_all_pods():
+        assert all(catches_up(root, cluster) for cluster in clusters.values())
+        policies = [cluster.get("NetworkPolicy", "allow-egress", "flux-system") for cluster in clusters.values()]
+        return [not policy["spec"]["podSelector"] for policy in policies]
+
+    up(upgraded, released, 1)
+    releases = root.releases()
+    assert up(upgraded, CHECKOUT, 1).losses == []
+    up(behind, released, 1)
+    assert root.releases() == releases
+    assert selects_all_pods() == [False, True]
+
+    up(upgraded, CHECKOUT, 2, root.more)
+    releases = root.releases()
+    up(behind, released, 2, root.more)
+    assert root.releases() == releases and len(releases) == 2
+    assert selects_all_pods() == [False, True]

@@ -4,6 +4,8 @@ import base64
 import json
 import textwrap
 
+import pytest
+
 from tests.e2e import sops, story
 from tests.e2e.artifacts import cosign_sign, flux_push, run_tool
 from tests.e2e.story import config_map, files
@@ -114,19 +116,22 @@ def test_oci_and_bucket_sources(tmp_path, cluster, stack):
     ).items()
 
 
+@pytest.mark.matrix
 def test_decryption_health_checks_a_target_namespace_and_a_service_account(cluster, git, stack):
     age_key = sops.new_age_key()
     git.commit(files(apps=[sops.encrypted_secret("database", "hunter2", age_key), story.deployment("web")]))
     cluster.apply(story.namespace("shop"))
     stack.given["age_key"] = age_key.replace("\n", "\r\n")
     sync = 'path="apps", decryption=Sops(age_key=given.age_key), health_checks=True, target_namespace="shop"'
-    stack.flux(sync=f'{sync}, service_account="nobody"').up(fails=True).says("system:serviceaccount:flux-system:nobody")
+    forbidden = stack.flux(sync=f'{sync}, service_account="nobody"').up(fails=True)
+    assert "system:serviceaccount:flux-system:nobody" in story.withheld_message(cluster, forbidden)
 
     stack.flux(sync=sync).up()
     assert base64.b64decode(cluster.get("Secret", "database", "shop")["data"]["value"]) == b"hunter2"
     assert cluster.get("Deployment", "web", "shop")["status"]["readyReplicas"] == 1
 
 
+@pytest.mark.matrix
 def test_deploy_keys_work_and_host_keys_are_scanned_once(cluster, git, stack):
     git.commit(files(root=[NAMED_BY_SYNC]))
 

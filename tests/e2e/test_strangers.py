@@ -1,12 +1,16 @@
 """Destroy stops before it takes along what is not ours."""
 
+import pytest
+
 from tests.e2e import story
 from tests.e2e.story import commit_platform, files, flux_objects, on_both_clis, our_writes, platform_workloads
 
 
 def refused_destroy(cluster, stack):
     start = cluster.audit_mark()
-    run = stack.destroy(fails=True).says("retain=[", "force_destroy", "FLUX_COMPONENTS_FORCE_DESTROY=1")
+    run = stack.destroy(fails=True).says(
+        "FLUX_COMPONENTS_KEEP=", "retain=[", "force_destroy", "FLUX_COMPONENTS_FORCE_DESTROY=1"
+    )
     assert our_writes(cluster, start) == []
     return run
 
@@ -44,14 +48,15 @@ def test_strangers_stop_destroy_before_a_sync_prunes(cluster, git, stack):
     ]
     lease = story.manifest("coordination.k8s.io/v1", "Lease", "leader", "flux-system")
     dependent = story.secret("dependent")
-    owner = {"apiVersion": "v1", "kind": "Namespace", "name": "default"}
-    dependent["metadata"]["ownerReferences"] = [owner | {"uid": story.uid(cluster.get("Namespace", "default"))}]
+    owner = {"apiVersion": "v1", "kind": "Service", "name": "source-controller"}
+    uid = story.uid(cluster.get("Service", "source-controller", "flux-system"))
+    dependent["metadata"]["ownerReferences"] = [owner | {"uid": uid}]
     cluster.apply(lease, dependent, story.config_map("istio-ca-root-cert", "flux-system"))
     stack.destroy()
     assert flux_objects(cluster) == {}
 
 
-@on_both_clis
+@pytest.mark.matrix
 def test_strangers_stop_destroy_after_an_up_that_failed_half_way(cluster, stack):
     with story.rejecting(cluster, "deployments", "helm-controller"):
         stack.flux().up(fails=True)
@@ -88,6 +93,7 @@ def test_a_delivered_workload_in_our_namespace_stops_destroy_and_both_ways_on_wo
     assert cluster.get("Namespace", "flux-system") is None
 
 
+@pytest.mark.matrix
 def test_a_sync_of_another_stack_is_a_stranger(cluster, git, stack, new_stack):
     commit_platform(git)
     tenant = new_stack(cluster, name="tenant").program("""
@@ -104,3 +110,23 @@ def test_a_sync_of_another_stack_is_a_stranger(cluster, git, stack, new_stack):
     assert cluster.get("ConfigMap", "team", "default") is None
     stack.destroy()
     assert flux_objects(cluster) == {}
+
+
+@on_both_clis
+def test_the_namespace_stays_for_what_is_marked_or_when_asked_and_is_then_resumed(cluster, git, stack):
+    marked = story.secret("marked")
+    marked["metadata"]["annotations"] = {"kustomize.toolkit.fluxcd.io/prune": "disabled"}
+    git.commit(files(root=[marked]))
+    stack.flux().up()
+    uid = story.uid(cluster.get("Secret", "marked", "flux-system"))
+    stack.destroy().says('kept the namespace "flux-system"', "Secret flux-system/marked")
+    assert list(flux_objects(cluster)) == ["Namespace/flux-system"]
+
+    cluster.apply(story.secret("sops-age"))
+    stack.flux("wait_for_ready=False", None).up()
+    refused_destroy(cluster, stack).says("Secret flux-system/sops-age", "FLUX_COMPONENTS_KEEP=namespace")
+    stack.destroy(env={"FLUX_COMPONENTS_KEEP": "namespace"})
+    assert stack.resources() == []
+    assert list(flux_objects(cluster)) == ["Namespace/flux-system"]
+    assert story.uid(cluster.get("Secret", "marked", "flux-system")) == uid
+    assert story.uid(cluster.get("Secret", "sops-age", "flux-system"))

@@ -8,7 +8,7 @@ import yaml
 from flux_components import Controllers, render
 from tests.e2e import story
 from tests.e2e.other_tools import flux_bootstrap
-from tests.e2e.story import config_map, files, flux_objects, on_both_clis, our_writes, uid
+from tests.e2e.story import config_map, files, flux_objects, our_writes, uid
 from tests.old_objects import POLICIES, SOURCES, image_policy, old_source, store_in_their_version, stored_versions
 from tests.sandbox import data, wait_until
 
@@ -33,7 +33,6 @@ def image_of(cluster, name):
     return cluster.get("Deployment", name, "flux-system")["spec"]["template"]["spec"]["containers"][0]["image"]
 
 
-@on_both_clis
 def test_from_2_6_to_2_9_every_object_keeps_its_uid_and_its_spec(cluster, git, stack):
     for version in ("2.6.4", "2.7.5", "2.8.8", "2.9.4"):
         data.release_folder(version)
@@ -77,6 +76,7 @@ def test_from_2_6_to_2_9_every_object_keeps_its_uid_and_its_spec(cluster, git, s
     stack.bootstrap(WITH_IMAGES, version="2.8.8").preview(fails=True).says("has Flux 2.9", "would be a downgrade")
 
 
+@pytest.mark.matrix
 def test_adopting_judges_the_flux_that_is_there(cluster, stack):
     data.release_folder("2.6.4")
     cluster.apply(*render(version="2.6.4", controllers=Controllers(components_extra=["image-reflector-controller"])))
@@ -90,6 +90,7 @@ def test_adopting_judges_the_flux_that_is_there(cluster, stack):
     assert users_objects(cluster) == objects
 
 
+@pytest.mark.matrix
 def test_a_crd_that_leaves_goes_only_once_it_is_empty(cluster, stack, tmp_path):
     stack.flux("", None).up()
     stack.flux(WITH_IMAGES, None).up()
@@ -157,6 +158,7 @@ def test_a_bootstraps_root_does_not_bring_a_dropped_controller_back(cluster, sta
     stack.destroy(fails=True).says("ImagePolicy default/theirs")
 
 
+@pytest.mark.matrix
 def test_a_refused_adoption_leaves_the_old_root_running_unless_it_could_prune(cluster, git, stack):
     data.release_folder("2.7.5")
     flux_bootstrap(cluster, git)

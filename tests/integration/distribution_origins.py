@@ -19,8 +19,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from flux_components.clients.distribution import fetch_manifests
 from flux_components.errors import DistributionError
+from flux_components.releases.distribution import fetch_manifests
 
 VERSION = "2.9.4"
 
@@ -96,8 +96,8 @@ def isolate(monkeypatch: pytest.MonkeyPatch, folder: Path) -> None:
     for variable in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "FLUX_COMPONENTS_INSECURE_REGISTRIES"):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setattr("tempfile.tempdir", str(folder))
-    monkeypatch.setattr("flux_components.clients.distribution.RELEASE_SERVER", str(folder / "no-release-server"))
-    monkeypatch.setattr("flux_components.clients.downloads.RETRY_PAUSES", (0, 0, 0))
+    monkeypatch.setattr("flux_components.releases.distribution.RELEASE_SERVER", str(folder / "no-release-server"))
+    monkeypatch.setattr("flux_components.clients.http.downloads.RETRY_PAUSES", (0, 0, 0))
 
 
 @dataclass

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from flux_components import OwnershipError, render
-from flux_components.clients import field_managers, old_install
-from flux_components.clients.cluster import connect
-from flux_components.clients.objects import Ref
+from flux_components.adoption import field_managers, old_install
+from flux_components.clients.kube.cluster import connect
+from flux_components.model.marks import CLAIM, LEFT_OVER, marks
+from flux_components.model.objects import Ref
 from flux_components.steps.adopt import AdoptProvider
 from tests.e2e import story
 from tests.e2e.other_tools import kubectl_apply
@@ -33,14 +34,18 @@ def adopt(api_server, cluster, *ours):
         "areSecret": ["s3cret" in json.dumps(item) for item in ours],
         "namespace": HERE,
         "objects": {Ref.of(item).stored: "controllers" for item in ours},
-        "stake": {"owners": ["us"], "root": ""},
+        "stake": {"owners": ["us"], "claimId": "id", "ownsByName": False, "root": ""},
     }
     news = {"connection": {"kubeconfig": str(api_server.kubeconfig)}, "cluster": cluster.uid(), "checks": checks}
-    settled = AdoptProvider().settle({}, news)
-    AdoptProvider().run(settled)
+    settled = AdoptProvider().checked({}, news)
+    AdoptProvider().create(settled)
     for item in ours:
         cluster.apply(item)
-    return settled["report"]
+    return settled.get("report")
+
+
+def refuse_rival(cluster, items, root):
+    old_install.refuse_rival(old_install.survey(cluster, items, root))
 
 
 def labelled(item, **labels):
@@ -112,22 +117,29 @@ def test_what_kubernetes_cannot_change_in_place_is_refused(api_server, cluster):
         adopt(api_server, cluster, story.manifest("v1", "Secret", "auth", HERE, type="Opaque", data={}))
 
 
+def test_a_controller_with_the_default_strategy_can_get_another(api_server, cluster):
+    old = story.deployment("source-controller", HERE)
+    cluster.apply(old, "flux")
+    adopt(api_server, cluster, old | {"spec": old["spec"] | {"strategy": {"type": "Recreate"}}})
+    assert cluster.get(Ref.of(old))["spec"]["strategy"] == {"type": "Recreate"}
+
+
 def test_what_something_else_keeps_applying_is_refused(api_server, cluster):
     controller = story.deployment("source-controller", HERE)
     sync = delivered_by("kustomize", HERE, story.kustomization("apps", "."))
     of_a_release = delivered_by("helm", "flux", controller)
-    old_install.refuse_rival(cluster, [sync, of_a_release], None)
+    refuse_rival(cluster, [sync, of_a_release], None)
 
     api_server.apply(story.helm_release("flux", HERE), story.kustomization(HERE, "."))
     with pytest.raises(OwnershipError, match="flux suspend helmrelease flux -n flux-system"):
-        old_install.refuse_rival(cluster, [of_a_release], ROOT)
+        refuse_rival(cluster, [of_a_release], ROOT)
 
-    old_install.refuse_rival(cluster, [sync], None)
+    refuse_rival(cluster, [sync], None)
     entry = {"id": "flux-system_apps_kustomize.toolkit.fluxcd.io_Kustomization", "v": "v1"}
     cluster.patch(ROOT, {"status": {"inventory": {"entries": [entry]}}}, "status")
     for root in (None, ROOT):
         with pytest.raises(OwnershipError, match="applies Kustomization flux-system/apps from its source"):
-            old_install.refuse_rival(cluster, [sync], root)
+            refuse_rival(cluster, [sync], root)
 
     version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
     names = {"kind": "FluxInstance", "plural": "fluxinstances"}
@@ -139,9 +151,8 @@ def test_what_something_else_keeps_applying_is_refused(api_server, cluster):
         story.manifest("fluxcd.controlplane.io/v1", "FluxInstance", "flux", HERE),
     )
     with pytest.raises(OwnershipError, match="Flux Operator runs this Flux"):
-        old_install.refuse_operator(
-            cluster, [labelled(controller, **{"app.kubernetes.io/managed-by": "flux-operator"})]
-        )
+        operated = labelled(controller, **{"app.kubernetes.io/managed-by": "flux-operator"})
+        old_install.refuse_operator(old_install.survey(cluster, [operated], None))
 
 
 def test_only_objects_of_this_install_are_left_over(api_server, cluster):
@@ -158,8 +169,30 @@ def test_only_objects_of_this_install_are_left_over(api_server, cluster):
         account("delivered", **of_addons),
         story.manifest("v1", "ServiceAccount", "unlabelled", HERE),
     )
-    found = old_install.leftovers(cluster, HERE, [*map(Ref.of, render(version="2.8.8"))], ROOT)
+    old = old_install.survey(cluster, [story.deployment("source-controller", HERE)], ROOT, namespace=HERE)
+    found = old_install.leftovers(old, [*map(Ref.of, render(version="2.8.8"))])
     assert [*map(str, found)] == ["ServiceAccount flux-system/left"]
+
+
+@pytest.mark.parametrize(("claim", "is_adopted"), [("id", False), ("released", False), ("a namesake's", True)])
+def test_only_what_we_may_not_resume_is_adopted(api_server, cluster, claim, is_adopted):
+    live = story.config_map("settings", HERE)
+    live["metadata"]["annotations"] = marks(Ref.of(live), "us", claim, retained=False)
+    api_server.apply(live)
+    assert bool(adopt(api_server, cluster, story.config_map("settings", HERE))) is is_adopted
+
+
+def test_a_leftover_gets_the_claims_id_and_the_cli_can_drop_that(api_server, cluster):
+    labels = {"app.kubernetes.io/part-of": "flux", "app.kubernetes.io/instance": HERE}
+    controller = story.deployment("source-controller", HERE)
+    account = labelled(story.manifest("v1", "ServiceAccount", "left", HERE), **labels)
+    kubectl_apply(api_server, controller)
+    cluster.apply(account, "flux")
+    adopt(api_server, cluster, controller)
+    marked = cluster.get(Ref.of(account))
+    assert marked["metadata"]["annotations"].items() >= {LEFT_OVER: "us", CLAIM: "id"}.items()
+    field_managers.hand_to_cli(cluster, marked)
+    assert "annotations" not in cluster.apply(account, "flux")["metadata"]
 
 
 def test_handing_over_and_taking_back_change_no_value(api_server, cluster):

@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from flux_components import render
-from flux_components.clients import api_server
-from flux_components.clients.cluster import connect
-from flux_components.clients.objects import Ref
-from flux_components.clients.strangers import find_strangers
+from flux_components.clients.kube import api_server
+from flux_components.clients.kube.cluster import connect
 from flux_components.errors import ApiError, ClusterError, OutageError, UnreachableError
-from flux_components.steps.inspection import cluster_to_inspect
-from flux_components.steps.step import cluster_to_clean
+from flux_components.model.connection import InCluster
+from flux_components.model.objects import Ref
+from flux_components.model.stored import decode
+from flux_components.ownership.snapshots import read_contents
+from flux_components.run.run import Run
 from tests.e2e import story
 from tests.sandbox import Cluster, Gateway, data
 from tests.sandbox.gateway import CUT_ANSWER, DROP, LOSE_ANSWER, in_turn, status, throttled
@@ -91,7 +92,7 @@ def test_endless_throttling_ends_and_is_not_taken_for_a_cluster_that_is_gone(gat
     gateway.fault = lambda _: throttled(retry_after)
     props = {"cluster": "any", "connection": {"kubeconfig": gateway.kubeconfig(), "deleteUnreachable": "true"}}
     with pytest.raises(ApiError, match=r"Too many requests.*Run again when it is less busy"):
-        cluster_to_clean(props)
+        Run().cluster_to_clean(decode(InCluster, props))
     assert sum(clock) < 120
 
 
@@ -126,7 +127,7 @@ def test_nothing_is_taken_for_absent_while_the_server_is_down_or_starting(gatewa
     assert cluster.get(THEIRS)
     clock.append(1)
     gateway.fault = for_a_while(clock, fault)
-    assert [*map(Ref.of, find_strangers(cluster, None, [SOURCE_CRD], lambda _: False))] == [THEIRS]
+    assert [*map(Ref.of, read_contents(cluster, None, [SOURCE_CRD], ()).within(None, [SOURCE_CRD]))] == [THEIRS]
 
 
 def test_an_answer_from_just_before_the_start_finished_is_asked_for_again(gateway, cluster):
@@ -181,12 +182,13 @@ def test_a_cluster_that_stays_away_is_waited_for_once_and_again_after_it_was_bac
 
 @pytest.mark.parametrize("fault", [DROP, status(401, "Unauthorized")], ids=["away", "token expired"])
 def test_a_cluster_that_is_lost_in_mid_run_is_neither_forgotten_nor_left_unchecked(gateway, cluster, fault):
-    props = record(gateway, cluster, deleteUnreachable="true")
+    run, place = Run(), decode(InCluster, record(gateway, cluster, deleteUnreachable="true"))
+    assert run.cluster_to_inspect(place)
     gateway.fault = lambda _: fault
     with pytest.raises(ClusterError):
-        cluster_to_clean(props)
+        run.cluster_to_clean(place)
     with pytest.raises(ClusterError):
-        cluster_to_inspect({}, props)
+        run.cluster_to_inspect(place)
 
 
 def test_a_real_restart_hides_no_object_from_an_administrator_or_a_service_account(server, monkeypatch):

@@ -7,8 +7,8 @@ import tempfile
 
 import pytest
 
-from flux_components.clients import kubeconfig_plugins
-from flux_components.clients.cluster import connect
+from flux_components.clients.kube import kubeconfig_plugins
+from flux_components.clients.kube.cluster import connect
 from flux_components.errors import ApiError, UnreachableError
 from tests.sandbox import Cluster, ProxyServer
 

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from flux_components.clients import archives, flux_binary
-from flux_components.clients.distribution import fetch_manifests
+from flux_components import archives
+from flux_components.releases import flux_binary
+from flux_components.releases.distribution import fetch_manifests
 from tests.integration.distribution_origins import (
     EXPORT,
     FLAT,
@@ -75,8 +76,9 @@ def test_the_argument_comes_before_the_variable_unless_it_is_empty(tmp_path, mon
     assert fetch_manifests(VERSION, None) == fetch_manifests(VERSION, "") == EXPORT
 
 
-@pytest.mark.parametrize("mark", ["", "\ufeff"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    ("encoding", "mark"), [("utf-8", ""), ("utf-8", "\ufeff"), ("utf-16-le", "\ufeff"), ("utf-16-be", "\ufeff")]
+)
 def test_an_export_saved_on_windows_is_read(tmp_path, encoding, mark):
     saved = (mark + EXPORT["gotk-components.yaml"].replace("\n", "\r\n")).encode(encoding)
     write(tmp_path, {"flux.yml": saved})
@@ -92,6 +94,7 @@ def test_an_export_saved_on_windows_is_read(tmp_path, encoding, mark):
         (release_assets() | {"flux_2.9.4_checksums.txt": "empty"}, "has no SHA-256 for manifests.tar.gz"),
         ({"source-controller.yaml": FLAT["source-controller.yaml"], "rbac.yaml": ""}, "but no policies.yaml"),
         (FLAT | {"rbac.yaml": b"caf\xe9"}, "rbac.yaml is not UTF-8 or UTF-16"),
+        ({"gotk-components.yaml": "kind: Deployment".encode("utf-16-le")}, "with a byte order mark"),
         ({"gotk-components.yaml": ""}, "holds no Flux controller"),
         ({"manifests.tar.gz": pack({"manifests.tar.gz": pack(FLAT)})}, "holds no Flux manifests"),
         (CLUTTER, "holds no Flux manifests"),

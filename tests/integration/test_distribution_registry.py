@@ -6,8 +6,9 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from flux_components.clients import archives, docker_logins
-from flux_components.clients.distribution import fetch_manifests
+from flux_components import archives
+from flux_components.clients.oci import docker_logins
+from flux_components.releases.distribution import fetch_manifests
 from tests.integration.distribution_origins import (
     EXPORT,
     FLAT,
@@ -195,7 +196,7 @@ def test_a_malformed_reference_is_refused_unquoted(server, url):
 
 
 def test_plain_http_beyond_loopback_takes_an_opt_in(server, monkeypatch):
-    monkeypatch.setattr("flux_components.clients.registry.is_loopback", lambda host: False)
+    monkeypatch.setattr("flux_components.clients.oci.registry.is_loopback", lambda host: False)
     publish(server, {"": pack(FLAT)})
     assert "FLUX_COMPONENTS_INSECURE_REGISTRIES" in refusal(f"oci://{server.address}/flux")
     assert server.requests == []
@@ -217,6 +218,18 @@ def test_only_the_hosts_own_login_buys_the_token(server, docker_config, key, sen
     docker_config(auths={key.format(server.address): {"auth": LOGIN}})
     assert fetch_manifests(VERSION, require_token(server)) == FLAT
     assert token_request(server).headers["Authorization"] == sent
+
+
+@pytest.mark.parametrize("refusal_of_login", [Answer(403), Answer(body='{"token": "worthless"}')])
+def test_an_expired_login_does_not_keep_a_public_artifact_away(server, docker_config, refusal_of_login):
+    docker_config(auths={server.address: {"auth": LOGIN}})
+    url, gate = require_token(server), server.gate
+    server.gate = lambda request: (
+        refusal_of_login if request.headers["Authorization"] == f"Basic {LOGIN}" else gate(request)
+    )
+    assert fetch_manifests(VERSION, url) == FLAT
+    # A registry may hide what is private, which must not pass for its absence.
+    assert "Docker's login for" in refusal(f"{url}:private")
 
 
 def test_the_hosts_credential_helper_comes_first(server, docker_config, credential_helper):

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from flux_components.clients import archives, distribution, downloads
-from flux_components.clients.distribution import fetch_manifests
+from flux_components import archives
+from flux_components.clients.http import downloads
+from flux_components.releases import distribution
+from flux_components.releases.distribution import fetch_manifests
 from tests.integration.distribution_origins import (
     EXPORT,
     FLAT,
@@ -53,8 +55,8 @@ def test_a_second_run_needs_neither_the_network_nor_the_http_libraries(mirror):
     assert fetch_manifests(VERSION, f"{mirror.url}/") == FLAT
     code = f"""if True:
         import sys
-        from flux_components.clients.distribution import fetch_manifests
-        print(len(fetch_manifests({VERSION!r}, {mirror.url!r})), {{"requests", "oras"}} & set(sys.modules))"""
+        from flux_components.releases.distribution import fetch_manifests
+        print(len(fetch_manifests({VERSION!r}, {mirror.url!r})), {{"requests", "urllib3"}} & set(sys.modules))"""
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2], text=True)
     assert printed == "4 set()\n"
     assert len(mirror.requests) == 2

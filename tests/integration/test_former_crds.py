@@ -1,11 +1,15 @@
 """Which CRDs the CRD step deletes once they have left the install, on a real API server."""
 
+import pulumi
 import pytest
 
 from flux_components import Controllers, render
-from flux_components.clients.cluster import connect
-from flux_components.clients.objects import LEFT_OVER, PRUNE, Ref, crd_ref, marks
-from flux_components.steps.crds import CrdsProvider, summarise
+from flux_components.adoption import field_managers
+from flux_components.clients.kube.cluster import connect
+from flux_components.model.marks import CLAIM, LEFT_OVER, marks
+from flux_components.model.objects import PRUNE, Ref, crd_ref
+from flux_components.steps.crds import CrdsProvider
+from flux_components.upgrade.crds import summarise
 from tests.e2e import story
 from tests.old_objects import POLICIES, image_policy
 
@@ -19,7 +23,7 @@ REFLECTOR = "image-reflector-controller"
 def inputs(api_server):
     """What the component passes for these controllers."""
 
-    def make(*components, retained=False, protected=False, owner=OWNER):
+    def make(*components, retained=False, protected=False, owner=OWNER, claim_id="id"):
         connection = {"kubeconfig": str(api_server.kubeconfig)}
         objects = render(version="2.8.8", controllers=Controllers(components=["kustomize-controller", *components]))
         return {
@@ -27,9 +31,10 @@ def inputs(api_server):
             "cluster": connect(connection).uid(),
             "crds": {item["metadata"]["name"]: summarise(item) for item in objects if item["kind"] == CRD},
             "owner": owner,
+            "claimId": claim_id,
             "retained": retained,
             "checks": {
-                "stake": {"owners": [owner], "root": "", "objects": []},
+                "stake": {"owners": [owner], "claimId": claim_id, "root": "", "objects": []},
                 "controllers": ["kustomize-controller", *components],
                 "protected": protected,
             },
@@ -39,7 +44,7 @@ def inputs(api_server):
 
 
 def up(news, olds=None):
-    settled = CrdsProvider().settle(olds or {}, news)
+    settled = CrdsProvider().checked(olds or {}, news)
     return settled, CrdsProvider().create(settled).outs
 
 
@@ -56,6 +61,7 @@ def test_an_empty_crd_stays_while_it_is_retained_protected_used_or_another_compo
     assert f"{POLICIES} stays: it is protected" in kept["changes"]
     assert "changes" not in up(inputs(protected=True), kept)[0]
     assert "changes" not in up(inputs(owner=f"{OWNER}-other"), before)[0]
+    assert "changes" not in up(inputs(claim_id="a namesake's"), before)[0]
 
     controller = story.deployment("shard")
     controller["metadata"]["labels"] = {"app.kubernetes.io/component": REFLECTOR}
@@ -63,9 +69,9 @@ def test_an_empty_crd_stays_while_it_is_retained_protected_used_or_another_compo
     assert f"{POLICIES} stays: Deployment default/shard uses it" in up(inputs(), before)[0]["changes"]
     assert image_crds(api_server) == {POLICIES, REPOSITORIES}
 
-    controller["metadata"]["annotations"] = marks(Ref.of(controller), OWNER, retained=False)
+    controller["metadata"]["annotations"] = marks(Ref.of(controller), OWNER, "id", retained=False)
     api_server.apply(controller)
-    planned = CrdsProvider().settle(before, inputs())
+    planned = CrdsProvider().checked(before, inputs())
     assert f"{POLICIES} is deleted" in planned["changes"]
     latecomer = api_server.apply(image_policy("latecomer", "v1"))
     CrdsProvider().create(planned)
@@ -76,11 +82,11 @@ def test_an_empty_crd_stays_while_it_is_retained_protected_used_or_another_compo
 def test_a_crd_that_the_root_delivers_goes_only_if_it_was_this_installs(api_server, inputs):
     before, _ = up(inputs(REFLECTOR))
     root = story.kustomization("root", ".", "default")
-    root["metadata"]["annotations"] = marks(Ref.of(root), OWNER, retained=False)
+    root["metadata"]["annotations"] = marks(Ref.of(root), OWNER, "id", retained=False)
     api_server.apply(root)
     of_root = {"kustomize.toolkit.fluxcd.io/name": "root", "kustomize.toolkit.fluxcd.io/namespace": "default"}
     for name, left_over in ((POLICIES, None), (REPOSITORIES, OWNER)):
-        unmarked = {"flux-components/owner": None, PRUNE: "disabled", LEFT_OVER: left_over}
+        unmarked = {"flux-components/owner": None, CLAIM: None, PRUNE: "disabled", LEFT_OVER: left_over}
         api_server.patch(CRD, name, None, {"metadata": {"labels": of_root, "annotations": unmarked}})
 
     news = inputs()
@@ -92,9 +98,22 @@ def test_a_crd_that_the_root_delivers_goes_only_if_it_was_this_installs(api_serv
     assert image_crds(api_server) == {REPOSITORIES}
 
 
+def test_the_claims_id_may_be_unknown_in_a_preview_and_goes_with_a_handover(api_server, inputs):
+    before, _ = up(inputs(REFLECTOR))
+    assert f"{POLICIES} is deleted" in CrdsProvider().checked(before, inputs() | {"claimId": pulumi.UNKNOWN})["changes"]
+
+    cluster = connect({"kubeconfig": str(api_server.kubeconfig)})
+    ours = cluster.get(crd_ref(POLICIES))
+    assert ours["metadata"]["annotations"][CLAIM] == "id"
+    field_managers.hand_to_cli(cluster, ours)
+    shipped = render(version="2.8.8", controllers=Controllers(components_extra=[REFLECTOR]))
+    applied = cluster.apply(next(item for item in shipped if item["metadata"]["name"] == POLICIES), "flux")
+    assert "flux-components/" not in str(applied["metadata"].get("annotations"))
+
+
 def test_an_edited_label_is_drift_and_one_that_is_not_ours_is_not(api_server, inputs):
     _, outputs = up(inputs(REFLECTOR))
     api_server.patch(CRD, POLICIES, None, {"metadata": {"labels": {"team": "theirs"}}})
-    assert not CrdsProvider().observe(outputs)["drifted"]
+    assert "drifted" not in CrdsProvider().read("crds", outputs).outs
     api_server.patch(CRD, POLICIES, None, {"metadata": {"labels": {"app.kubernetes.io/part-of": None}}})
-    assert CrdsProvider().observe(outputs)["drifted"]
+    assert CrdsProvider().read("crds", outputs).outs["drifted"]

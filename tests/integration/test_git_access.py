@@ -123,10 +123,10 @@ def test_each_credential_pushes_whatever_the_users_setup_and_is_in_no_argument(g
     [
         ("http", "ssh key, no user in the URL", "through the proxy"),
         ("http", "password", "through the proxy"),
-        ("http", "app by installation", "ProxyError"),
+        ("http", "app by installation", "wants a valid login"),
         ("socks5", "ssh key, no user in the URL", "through the proxy"),
         ("socks5", "password", "through the proxy"),
-        ("socks5", "app by installation", "ConnectionError"),
+        ("socks5", "app by installation", "wants a valid login"),
     ],
 )
 def test_a_proxy_carries_the_connection(git, monkeypatch, scheme, login, refusal):

@@ -307,5 +307,6 @@ def test_what_looks_like_an_option_a_helper_or_a_way_out_is_refused(git, remote)
 
 
 def test_importing_the_client_loads_no_slow_library():
-    script = "import sys, flux_components.clients.git; print({'git', 'cryptography', 'requests'} & set(sys.modules))"
+    slow = {"jwt", "urllib3", "cryptography", "requests"}
+    script = f"import sys, flux_components.clients.git; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

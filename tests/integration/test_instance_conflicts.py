@@ -6,8 +6,9 @@ import pytest
 import yaml
 
 from flux_components import render
-from flux_components.clients.cluster import connect
-from flux_components.clients.objects import Ref, marks
+from flux_components.clients.kube.cluster import connect
+from flux_components.model.marks import marks
+from flux_components.model.objects import Ref
 from flux_components.options.controllers import DEFAULT_COMPONENTS
 from flux_components.steps.prepare import PrepareProvider
 from tests.e2e import story
@@ -23,7 +24,7 @@ DELIVERED = {"kustomize.toolkit.fluxcd.io/name": HERE, "kustomize.toolkit.fluxcd
 def instance(place=HERE, **spec):
     spec = {"distribution": {"version": "2.x", "registry": "example.test"}, **spec}
     made = story.manifest("fluxcd.controlplane.io/v1", "FluxInstance", "flux", place, spec=spec)
-    made["metadata"]["annotations"] = marks(Ref.of(made), OWNER, retained=False)
+    made["metadata"]["annotations"] = marks(Ref.of(made), OWNER, None, retained=False)
     return made
 
 
@@ -40,18 +41,18 @@ class Scene:
             )
         )
 
-    def install(self, labels=None, annotations=None):
+    def install(self, labels=None, annotations=None, manager="kubectl"):
         for items in (self.flux, [ROOT]):
             for item in copy.deepcopy(items):
                 item["metadata"].setdefault("labels", {}).update(labels or {})
                 item["metadata"].setdefault("annotations", {}).update(annotations or {})
-                self.server.apply(item)
+                self.cluster.apply(item, manager)
             self.server.kubectl("wait", "--for=condition=Established", "crd", "--all")
 
     def refusal(self, *, sync=True, name=None, components=DEFAULT_COMPONENTS, **checks):
         expected = [Ref("apps/v1", "Deployment", HERE, component).stored for component in components]
         asked = {
-            "owners": [OWNER],
+            "stake": {"owners": [OWNER]},
             "adopt": False,
             "borrowsNamespace": False,
             "components": components,
@@ -91,6 +92,9 @@ def test_another_tools_flux_is_adopted_only_when_asked_and_safe(scene):
 def test_edits_that_have_the_operator_delete_or_replace_something_are_refused(scene):
     scene.install(OPERATED)
     scene.cluster.apply(instance(sync=SYNC | {"name": HERE}))
+    # The labels alone, which a copy has too, do not make an object the instance's.
+    assert "did not create them" in scene.refusal()
+    scene.install(OPERATED, manager="flux-operator")
     without_helm = [name for name in DEFAULT_COMPONENTS if name != "helm-controller"]
 
     assert scene.refusal() == scene.refusal(components=without_helm) == scene.refusal(sync=False) == ""

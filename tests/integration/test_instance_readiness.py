@@ -1,16 +1,17 @@
 """Waiting for a FluxInstance on a real API server. A thread that writes its status stands in for the operator."""
 
 import contextlib
+import shlex
 import threading
 
 import pytest
 import yaml
 
 from flux_components import ClusterError, render
-from flux_components.clients.cluster import connect
-from flux_components.clients.instance_readiness import wait_for_instance
-from flux_components.clients.objects import Ref, annotations, source_of
-from flux_components.clients.reconciliation import REQUEST
+from flux_components.clients.kube.cluster import connect
+from flux_components.model.objects import Ref, annotations, source_of
+from flux_components.model.readiness import REQUEST
+from flux_components.readiness.waiting import wait_for_instance
 from tests.e2e import story
 from tests.sandbox.operator import install_file
 
@@ -59,7 +60,7 @@ def answering(client, *statuses):
 
 def test_an_answer_from_before_the_first_apply_is_asked_again(client):
     with answering(client, status("Unknown", lastAttemptedRevision=REVISION), status("True", **APPLIED)):
-        assert wait_for_instance(client, REF, [], 60) == {"installed": "2.9.4"}
+        assert wait_for_instance(client, REF, [], 60) == ("2.9.4", None)
 
 
 def test_ready_counts_only_at_the_current_generation_and_with_the_rest_of_the_status(client):
@@ -80,5 +81,8 @@ def test_a_secret_variable_that_the_operator_quotes_is_withheld(client, api_serv
     api_server.kubectl("wait", "--for=condition=Established", "crd", "--all")
     sync = story.kustomization("root", "./", "default", postBuild={"substituteFrom": [{"kind": "Secret", "name": "v"}]})
     api_server.apply(sync, story.manifest("v1", "Secret", "v", "default", stringData={"token": "operator's"}))
-    with answering(client, status("False")), pytest.raises(ClusterError, match=r"Test: the \[secret\] words"):
+    with answering(client, status("False")), pytest.raises(ClusterError, match=r"failed\. Test\.") as raised:
         wait_for_instance(client, REF, [source_of(sync), Ref.of(sync)], 60)
+    assert "words" not in str(raised.value)
+    (command,) = (line for line in str(raised.value).splitlines() if line.startswith("  kubectl "))
+    assert api_server.kubectl(*shlex.split(command)[1:]) == "the operator's words"

@@ -110,9 +110,9 @@ def test_yaml_is_bounded_without_libyaml_too(tmp_path):
 
 
 FLEET_FILE = "from flux_components.fleet.file import read_fleet; read_fleet(path)"
-KUBECONFIG = "from flux_components.clients import kubeconfig; kubeconfig.select({}, given)"
+KUBECONFIG = "from flux_components.clients.kube import kubeconfig; kubeconfig.select({}, given)"
 HELM_RECORD = """
-from flux_components.clients.helm_records import Record
+from flux_components.adoption.helm_records import Record
 metadata = {"name": "a", "resourceVersion": "1"}
 Record({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"release": base64.b64encode(%s)}})
 """
@@ -149,9 +149,9 @@ def test_a_file_that_the_users_kustomization_reaches_is_refused_before_kustomize
     git.commit({"flux/kustomization.yaml": "resources: [../base]", "base/repeats.yaml": ALIASES})
     code = """
         from flux_components.clients.git import Remote, snapshot
-        from flux_components.clients.published_folder import PublishedFolder
+        from flux_components.bootstrap.repository import Repository
         with snapshot(Remote(*json.loads(path.read_text())), "main") as current:
-            PublishedFolder(current, "flux").overlay()
+            Repository(current, {}).files_to_build("flux")
     """
     remote = saved(tmp_path / "remote", json.dumps([git.url, git.ssh_credentials]))
     assert f"base/repeats.yaml in the repository holds {MANY}" in printed_by(code, remote)
@@ -159,9 +159,9 @@ def test_a_file_that_the_users_kustomization_reaches_is_refused_before_kustomize
 
 def test_a_variable_that_would_become_deep_yaml_is_refused(tmp_path):
     code = """
-        from flux_components.render.slots import Slots
+        from flux_components.render.placeholders import Placeholders
         from flux_components.render.substitution import substitute
-        substitute({"kind": "A", "metadata": {"name": "${a}"}}, {"a": path.read_text()}, Slots())
+        substitute({"kind": "A", "metadata": {"name": "${a}"}}, {"a": path.read_text()}, Placeholders())
     """
     assert "Flux would not read" in printed_by(code, saved(tmp_path / "value", BRACKETS))
 
@@ -188,7 +188,7 @@ def test_deep_stack_configuration_is_refused():
 
 DOCKER_CONFIG = """
 os.environ["DOCKER_CONFIG"] = str(path.parent)
-from flux_components.clients.docker_logins import find_login
+from flux_components.clients.oci.docker_logins import find_login
 find_login("example.test")
 """
 READERS_OF_FILES = {

@@ -7,11 +7,11 @@ import sys
 import pytest
 
 from flux_components import ClusterError, Controllers, OptionError, render
-from flux_components.clients import compatibility
-from flux_components.clients.api_versions import version_names
-from flux_components.clients.cluster import connect
-from flux_components.clients.crds import apply_crds
+from flux_components.clients.kube.cluster import connect
+from flux_components.model.crds import version_names
 from flux_components.steps.migration import MigrationProvider
+from flux_components.upgrade import compatibility
+from flux_components.upgrade.crds import apply_crds
 from tests.e2e import story
 from tests.old_objects import POLICIES, SOURCES, image_policy, old_source, store_in_their_version, stored_versions
 from tests.sandbox import data, wait_until
@@ -47,7 +47,7 @@ def props(server, version, controllers=IMAGES):
 
 
 def settled(server, version, controllers=IMAGES):
-    return MigrationProvider().settle({}, props(server, version, controllers))
+    return MigrationProvider().checked({}, props(server, version, controllers))
 
 
 def identities(server, kind):
@@ -118,9 +118,17 @@ def test_an_object_that_cannot_be_rewritten_is_named_and_its_version_stays_on_re
     store_in_their_version(api_server, POLICIES, [image_policy(name, "v1beta1") for name in ("frozen", "free")])
     with story.rejecting(api_server, "imagepolicies", "frozen", "image.toolkit.fluxcd.io"):
         with pytest.raises(ClusterError, match=r"ImagePolicy default/frozen: .*rejected by policy"):
-            MigrationProvider().run(props(api_server, "2.7.5"))
+            MigrationProvider().create(props(api_server, "2.7.5"))
         assert "v1beta1" in stored_versions(api_server, POLICIES)
-    MigrationProvider().run(props(api_server, "2.7.5"))
+
+    api_server.apply(story.kustomization("sealed", ".", "default", decryption={"provider": "sops"}))
+    of_sealed = {"kustomize.toolkit.fluxcd.io/name": "sealed", "kustomize.toolkit.fluxcd.io/namespace": "default"}
+    api_server.patch("ImagePolicy", "frozen", "default", {"metadata": {"labels": of_sealed}})
+    with story.rejecting(api_server, "imagepolicies", "frozen", "image.toolkit.fluxcd.io"):
+        with pytest.raises(ClusterError, match=r"default/frozen: HTTP \d+. The message may quote a secret") as raised:
+            MigrationProvider().create(props(api_server, "2.7.5"))
+        assert "rejected by policy" not in str(raised.value)
+    MigrationProvider().create(props(api_server, "2.7.5"))
     assert stored_versions(api_server, POLICIES) == ["v1beta2"]
 
     versions = api_server.get("CustomResourceDefinition", POLICIES)["spec"]["versions"]
@@ -155,7 +163,7 @@ def test_which_release_may_follow_is_read_from_the_cluster(api_server, monkeypat
         settled(api_server, "2.7.5")
 
     future = props(api_server, "2.9.4", without_images) | {"version": "2.10.0"}
-    assert "notice" not in MigrationProvider().settle({}, future)
+    assert "notice" not in MigrationProvider().checked({}, future)
     monkeypatch.setitem(compatibility._OLDEST_KUBERNETES, (2, 9), (1, 100))
-    assert "older than 1.100, and this cluster runs 1." in MigrationProvider().settle({}, future)["notice"]
+    assert "older than 1.100, and this cluster runs 1." in MigrationProvider().checked({}, future)["notice"]
     assert "notice" not in settled(api_server, "2.8.8")

@@ -14,7 +14,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from flux_components.clients import archives, downloads
+from flux_components import archives
+from flux_components.clients.http import downloads
 from flux_components.clients.oci import (
     ArtifactError,
     Package,
@@ -31,7 +32,7 @@ from flux_components.clients.oci import (
     tagged_digest,
 )
 from flux_components.clients.oci.errors import RegistryRefusedError
-from flux_components.clients.references import digest_of
+from flux_components.clients.oci.references import digest_of
 from tests.integration.distribution_origins import isolate, script, write
 from tests.sandbox import SecureRegistry
 from tests.sandbox.certificates import Authority, new_key, private_pem

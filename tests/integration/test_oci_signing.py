@@ -10,11 +10,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
+from flux_components.clients.cosign import binary
 from flux_components.clients.oci import (
     ArtifactError,
     Signer,
     Target,
-    cosign,
     is_signed,
     pack_directory,
     pack_files,
@@ -285,7 +285,7 @@ def test_the_real_cosign_signs_with_a_key_file_in_the_place_of_a_kms(target, ima
     ],
 )
 def test_a_kms_that_fails_leaves_the_tag(target, on_path, monkeypatch, stand_in, seconds, complaint):
-    monkeypatch.setattr(cosign, "TIMEOUT_SECONDS", seconds)
+    monkeypatch.setattr(binary, "TIMEOUT_SECONDS", seconds)
     on_path(f"[ $1 = public-key ] && echo '{new_signer().public_key()}' && exit\n{stand_in}")
     with pytest.raises(ArtifactError, match=complaint):
         publish(target, PACKAGE, "latest", Signer(kms="awskms:///alias/flux"))

@@ -27,9 +27,9 @@ from flux_components import (
     Storage,
     WorkloadIdentity,
 )
-from flux_components.clients import operator_distribution
-from flux_components.clients.operator_distribution import fetch_operator
 from flux_components.options.instance import instance_settings
+from flux_components.releases import operator_distribution
+from flux_components.releases.operator_distribution import fetch_operator
 from tests.e2e.artifacts import run_tool
 from tests.integration.distribution_origins import WebServer, pack, write
 from tests.sandbox.operator import VERSION, install_file

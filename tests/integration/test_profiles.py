@@ -24,7 +24,7 @@ from flux_components.render.bootstrap import ROOT, render_syncs
 from flux_components.render.instance_controllers import instance_fields
 from tests.integration.test_network_options import DIGEST, container, flags, ports, templates
 from tests.integration.test_render import EXTRA, by_name
-from tests.sandbox import data
+from tests.sandbox import Cluster, data
 
 STORAGE = Storage(storage_class="fast", size="10Gi")
 
@@ -48,26 +48,33 @@ def everything(version):
     }
 
 
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("api"), controllers=False) as started:
+        yield started
+
+
 @pytest.mark.parametrize("version", data.releases())
-def test_the_api_server_accepts_all_profiles_at_once_and_every_listener_has_its_own_port(api_server, version):
-    objects = render(version=version, controllers=everything(version))
+def test_the_api_server_accepts_all_profiles_at_once_and_every_listener_has_its_own_port(shared_server, version):
+    namespace = f"flux-{version.replace('.', '-')}"
+    objects = render(version=version, namespace=namespace, controllers=everything(version))
     applied = [item for item in objects if item["kind"] != "CustomResourceDefinition"]
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": applied})
-    api_server.kubectl("apply", "--server-side", "--validate=strict", "-f", "-", input=listed)
-    deployments = {item["metadata"]["name"]: item["spec"] for item in api_server.list("Deployment", "flux-system")}
+    shared_server.kubectl("apply", "--server-side", "--validate=strict", "-f", "-", input=listed)
+    deployments = {item["metadata"]["name"]: item["spec"] for item in shared_server.list("Deployment", namespace)}
     assert ("source-watcher-a" in deployments) == version.startswith("2.9.")
     assert "notification-controller-a" not in deployments
     numbers = [number for spec in deployments.values() for number in ports(spec["template"]).values()]
     assert len(set(numbers)) == len(numbers)
     assert ports(deployments["source-controller-a"]["template"])["http"] == 23502
-    (scraping,) = api_server.get("NetworkPolicy", "allow-scraping", "flux-system")["spec"]["ingress"]
+    (scraping,) = shared_server.get("NetworkPolicy", "allow-scraping", namespace)["spec"]["ingress"]
     metrics = [ports(spec["template"])["http-prom"] for spec in deployments.values()]
     assert sorted(port["port"] for port in scraping["ports"]) == sorted([8080, *metrics])
     for name, spec in deployments.items():
         rules = spec["template"]["spec"]["affinity"]["podAntiAffinity"]
         (term,) = rules["requiredDuringSchedulingIgnoredDuringExecution"]
         assert term["labelSelector"] == spec["selector"] == {"matchLabels": {"app": name}}
-    claims = {item["metadata"]["name"] for item in api_server.list("PersistentVolumeClaim", "flux-system")}
+    claims = {item["metadata"]["name"] for item in shared_server.list("PersistentVolumeClaim", namespace)}
     assert claims == {name for name in deployments if name.startswith("source-controller")}
 
 

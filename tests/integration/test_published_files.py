@@ -1,15 +1,17 @@
 """Flux's folder in a real repository."""
 
+import hashlib
 import json
+import operator
 import subprocess
 
 import pytest
 import yaml
 
 from flux_components import Controllers, GitError, render
-from flux_components.clients import file_changes
+from flux_components.bootstrap import file_changes
+from flux_components.bootstrap.published_folder import PublishedFolder, fingerprint
 from flux_components.clients.git import Remote, snapshot
-from flux_components.clients.published_folder import PublishedFolder, fingerprint
 from flux_components.render.text import to_yaml
 from tests.e2e.story import config_map
 from tests.sandbox import data, tools
@@ -101,18 +103,18 @@ def test_a_file_beyond_the_limits_is_rewritten_if_ours_and_refused_if_not(git):
     git.commit({"flux/deep.yaml": "[" * 200})
     with pytest.raises(GitError, match=r"deep\.yaml in the repository is nested more than"):
         look(git, lambda folder: folder.edits(OURS))
-    assert look(git, lambda folder: folder.removals({"gotk-sync.yaml": ""}, ())) == {}
+    assert look(git, lambda folder: folder.removals({"gotk-sync.yaml": ""})) == {}
 
 
 def test_files_saved_with_other_line_ends_are_no_change_and_changed_ones_are_not_deleted(git):
     written = look(git, lambda folder: folder.edits(OURS))
     git.commit({path: "\ufeff" + content.decode().replace("\n", "\r\n") for path, content in written.items()})
     fingerprints = {name: fingerprint(content) for name, content in OURS.items()}
-    assert look(git, lambda folder: (folder.edits(OURS), folder.overlay())) == ({}, {})
-    assert look(git, lambda folder: folder.removals(fingerprints, ())) == dict.fromkeys(written)
+    assert look(git, lambda folder: folder.edits(OURS)) == {}
+    assert look(git, lambda folder: folder.removals(fingerprints)) == dict.fromkeys(written)
 
     git.commit({"flux/gotk-sync.yaml": json.dumps(config_map("of-another-cluster"))})
-    assert look(git, lambda folder: folder.removals(fingerprints, ())) == {}
+    assert look(git, lambda folder: folder.removals(fingerprints)) == {}
 
 
 @pytest.mark.parametrize("name", ["kustomization.yaml", "gotk-sync.yaml"])
@@ -133,3 +135,11 @@ def test_an_upgrade_is_told_in_a_few_lines():
     assert len(lines) <= 10
     assert lines[1].endswith("objects: app.kubernetes.io/version v2.8.8 -> v2.9.4")
     assert "  3 NetworkPolicy objects: removed" in lines
+
+
+def test_files_in_another_order_are_still_ours_to_delete_by_either_stored_fingerprint(git):
+    objects = [config_map("b"), config_map("a")]
+    git.commit({"flux/gotk-sync.yaml": to_yaml(objects)})
+    in_order = hashlib.sha256(json.dumps(objects, sort_keys=True).encode()).hexdigest()
+    for stored in (fingerprint(to_yaml(objects[::-1]).encode()), in_order):
+        assert look(git, operator.methodcaller("removals", {"gotk-sync.yaml": stored})) == {"flux/gotk-sync.yaml": None}

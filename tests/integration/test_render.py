@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from flux_components import ControllerOptions, Controllers, Existing, OptionError, render
-from tests.sandbox import data, tools
+from tests.sandbox import Cluster, data, tools
 
 EXTRA = ["image-reflector-controller", "image-automation-controller", "source-watcher"]
 CHOICES = {
@@ -92,13 +92,27 @@ def test_an_export_of_another_version_is_refused(tmp_path):
         render(version="2.8.8", distribution=tmp_path)
 
 
-@pytest.mark.parametrize("version", data.releases())
-def test_the_api_server_accepts_each_release(api_server, version):
-    data.release_folder(version)
-    objects = render(version=version, controllers=EVERYTHING)
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("api"), controllers=False) as started:
+        yield started
+
+
+def apply_strictly(cluster, objects, *flags):
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-    api_server.kubectl("apply", "--server-side", "--validate=strict", "-f", "-", input=listed)
-    live = api_server.get("Deployment", "source-controller", "flux-system")["spec"]["template"]
+    cluster.kubectl("apply", "--server-side", "--validate=strict", *flags, "-f", "-", input=listed)
+
+
+@pytest.mark.parametrize("version", data.releases())
+def test_the_api_server_accepts_each_release(shared_server, version):
+    data.release_folder(version)
+    namespace = f"flux-{version.replace('.', '-')}"
+    objects = render(version=version, namespace=namespace, controllers=EVERYTHING)
+    crds = [item for item in objects if item["kind"] == "CustomResourceDefinition"]
+    # Stored, one release's CRDs would be in the way of the next one's.
+    apply_strictly(shared_server, crds, "--dry-run=server")
+    apply_strictly(shared_server, [item for item in objects if item not in crds])
+    live = shared_server.get("Deployment", "source-controller", namespace)["spec"]["template"]
     assert live["metadata"]["annotations"]["note"] == "a: b\n# c"
     assert live["metadata"]["labels"]["app.kubernetes.io/version"] == f"v{version}"
     assert list(live["spec"]["affinity"]["podAntiAffinity"]) == ["requiredDuringSchedulingIgnoredDuringExecution"]

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from flux_components import ClusterError, render
-from flux_components.clients.cluster import connect
-from flux_components.clients.objects import Ref
-from flux_components.clients.rights import refuse_missing_rights
+from flux_components.clients.kube.cluster import connect
+from flux_components.model.objects import Ref
+from flux_components.ownership.rights import refuse_missing_rights
 from tests.e2e import story
 from tests.sandbox import Cluster, Gateway, wait_until
 from tests.sandbox.gateway import status

@@ -6,13 +6,16 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from flux_components import FluxError
-from flux_components.clients import root_files
-from flux_components.clients.git import publish
-from flux_components.clients.published_folder import PublishedFolder, fingerprint
-from flux_components.steps import root_tag
+from flux_components.bootstrap.git_root import delete_files
+from flux_components.bootstrap.published_folder import fingerprint
+from flux_components.clients import oci
+from flux_components.model.claim import ClaimRecord, Scope
+from flux_components.model.publishing import GitAccess, PublishedFiles
+from flux_components.run.run import Run
 from tests.integration.distribution_origins import isolate
-from tests.root_places import SETTINGS, Folder, NoTurns, Tag, all_at_once, race, root
+from tests.root_places import Folder, Tag, all_at_once, owner, packed, race, root
 from tests.sandbox import SecureRegistry
+from tests.sandbox.certificates import new_key, private_pem
 from tests.sandbox.git import become_new_user
 from tests.sandbox.web import Response
 
@@ -26,7 +29,6 @@ def folder(monkeypatch, tmp_path, git):
 @pytest.fixture
 def tag(monkeypatch, tmp_path):
     isolate(monkeypatch, tmp_path)
-    monkeypatch.setattr(root_tag, "_turns", NoTurns())
     with SecureRegistry(tmp_path / "registry") as registry:
         # In place of the public authorities, which take longer to load than a request takes.
         (tmp_path / "ca.pem").write_text(registry.ca_pem)
@@ -138,16 +140,71 @@ def test_the_writer_repairs_its_files_and_only_it_deletes_them(folder):
     folder.up("writer", root())
     fingerprints = {name: fingerprint(text) for name, text in root().items()}
 
-    def delete_as(stack):
-        writers = root_files.writers([f"acme/urn:pulumi:{stack}::fleet::renamed"])
-        publish(
-            folder.remote, "main", lambda now: PublishedFolder(now, "fleet").removals(fingerprints, writers), SETTINGS
+    def delete_as(stack, backend="first"):
+        claim = ClaimRecord(
+            cluster="",
+            namespace="fleet",
+            objects={},
+            timeout=1,
+            scope=Scope(**vars(owner(stack, backend))),
+            published_files=PublishedFiles(
+                url=folder.git.url, branch="main", folder="fleet", fingerprints=fingerprints, message="Remove"
+            ),
+            git_access=GitAccess(credentials=folder.git.ssh_credentials, author_name="Flux"),
         )
+        delete_files(Run(), claim, force=False)
 
     delete_as("follower")
+    delete_as("writer", "second")
     assert folder.holds(root())
     delete_as("writer")
     assert folder.git.files() == {}
+
+
+def test_stacks_of_one_name_in_two_backends_do_not_undo_each_others_changes(place):
+    place.up("prod", root())
+    # This one cannot be told from the first after its destroy.
+    place.up("prod", root(option="second"), backend="second")
+    assert "adopt=True" in place.refusal("prod", root())
+    place.up("prod", root(), adopt=True)
+    assert "adopt=True" in place.refusal("prod", root(option="second"), backend="second")
+    place.up("prod", root(option="next"))
+    assert place.holds(root(option="next"))
+
+
+def reformatted(files):
+    return {name: b"# Another release's layout.\r\n" + text.replace(b"\n", b"\r\n") for name, text in files.items()}
+
+
+@pytest.mark.parametrize("generation", [0, 1])
+def test_formatting_alone_changes_no_root(place, generation):
+    place.up("a", root(generation))
+    first = place.position()
+    for stack in ("a", "b"):
+        place.up(stack, reformatted(root(generation)))
+    assert place.position() == first
+
+
+def test_a_moved_tag_is_set_back_to_the_claimed_artifact_if_that_holds_the_same_objects(tag):
+    tag.up("a", root(1))
+    first = tag.position()
+    tag.overwrite({})
+    tag.up("b", reformatted(root(1)))
+    assert tag.position() == first
+
+
+def test_another_text_of_the_same_objects_is_kept_only_if_it_is_known_to_be_ours(tag):
+    first_key, second_key = (oci.Signer(key=private_pem(new_key())) for _ in range(2))
+    tag.up("a", root(), signer=first_key)
+    first = tag.position()
+    tag.up("b", reformatted(root()), signer=first_key)
+    tag.up("a", reformatted(root()), signer=second_key)
+    assert tag.position() == first and oci.is_signed(tag.target, first, second_key)
+
+    strangers = packed(reformatted(reformatted(root())))
+    oci.publish(tag.target, strangers, "prod", None)
+    tag.up("a", root(), signer=first_key, adopt=True)
+    assert tag.position() == first and not oci.is_signed(tag.target, strangers.digest, first_key)
 
 
 def test_a_rival_that_claims_first_keeps_the_tag(tag):

@@ -4,6 +4,7 @@ import base64
 import json
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from flux_components import (
     BearerAuth,
@@ -21,10 +22,10 @@ from flux_components import (
 from flux_components.options.settings import delivery_settings
 from flux_components.render.sync import SyncObjects, render_kustomization, render_source
 from tests.sandbox import Cluster, data, wait_until
-from tests.sandbox.certificates import new_key, private_pem
+from tests.sandbox.certificates import private_pem
 
 HTTPS, OCI = "https://git.example.test/fleet", "oci://registry.example.test/fleet"
-APP = GitHubAppAuth(app_id=1, installation_owner="acme", private_key=private_pem(new_key()))
+APP = GitHubAppAuth(app_id=1, installation_owner="acme", private_key=private_pem(rsa.generate_private_key(65537, 2048)))
 CASES = [
     (
         GitSource(HTTPS, auth=WorkloadIdentity("azure", service_account="reader")),

@@ -5,9 +5,9 @@ import contextlib
 import pytest
 
 from flux_components import OptionError, Storage
-from flux_components.clients.cluster import connect
-from flux_components.clients.objects import Ref
-from flux_components.clients.volumes import refuse_impossible_change
+from flux_components.clients.kube.cluster import connect
+from flux_components.model.objects import Ref
+from flux_components.ownership.volumes import refuse_impossible_change
 from flux_components.render.storage import requested
 from tests.e2e import story
 from tests.sandbox import wait_until

@@ -1,4 +1,4 @@
-"""`./dev demo`: runs examples/bootstrap_git in a sandbox, and shows that destroy leaves what was there before."""
+"""`./dev demo`: runs examples/bootstrap_git in a sandbox, and shows that neither an edit nor destroy loses anything."""
 
 import os
 import re
@@ -18,6 +18,13 @@ kind: ConfigMap
 metadata: {name: greeting, namespace: default}
 data:
   message: Hello from Git, ${cluster_name}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: data-${cluster_name}
+  namespace: default
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 """
 # The sandbox's own builds cause the warnings, and without a terminal Pulumi prints each step twice.
 NOISE = re.compile(
@@ -32,7 +39,7 @@ def heading(text):
     print(f"\n{bold}== {text}{plain}", flush=True)
 
 
-def run(*command, shown=None, quiet=False):
+def run(*command, shown=None, quiet=False, fails=False):
     """Show the command, run it, and return what it printed."""
     if not quiet:
         print(f"$ {shown or shlex.join(command)}", flush=True)
@@ -45,7 +52,7 @@ def run(*command, shown=None, quiet=False):
             lines.append(line)
             if not quiet and line.strip() and not is_repeated and not NOISE.search(line):
                 print(f"  {line.rstrip()}", flush=True)
-    if child.returncode:
+    if bool(child.returncode) != fails:
         sys.exit(f"{''.join(lines)}\nThe demo stops: {command[0]} ended with {child.returncode}.")
     return "".join(lines)
 
@@ -90,7 +97,7 @@ def show_history():
 
 def main():
     os.environ["PULUMI_SKIP_CONFIRMATIONS"] = "true"
-    heading("1. A Git repository holds one ConfigMap")
+    heading("1. A Git repository holds a ConfigMap and a volume claim")
     push_greeting()
 
     heading("2. You already have a namespace and a Git credential, made by hand")
@@ -107,7 +114,7 @@ def main():
     _, _how_to_run_it, program = Path("__main__.py").read_text().split('"""', 2)
     print(program.lstrip(), flush=True)
 
-    heading("4. The preview lists everything that will be made, and what will be committed")
+    heading("4. The preview lists everything that will be made, what will be committed, and what Flux will then do")
     run("pulumi", "preview")
 
     heading("5. Up commits and installs Flux, and ends once Flux has applied the repository")
@@ -115,7 +122,13 @@ def main():
     confirm(show_greeting(), "Flux delivered the ConfigMap, with our variable filled in.")
     history = show_history()
 
-    heading("6. Destroy removes Flux, and nothing else")
+    heading("6. Another value of the variable would rename the volume claim, so the forecast refuses it")
+    run("pulumi", "config", "set", "clusterName", "prod")
+    refusal = run("pulumi", "preview", fails=True)
+    confirm('allow_prune=["PersistentVolumeClaim/default/data-demo"]' in refusal, "Flux would have deleted the data.")
+    run("pulumi", "config", "rm", "clusterName", quiet=True)
+
+    heading("7. Destroy removes Flux, and nothing else")
     run("pulumi", "destroy", "--skip-preview")
     left = run("kubectl", "-n", "platform", "get", "customresourcedefinitions,deployments")
     confirm("No resources found" in left, "Flux is gone.")
@@ -123,7 +136,7 @@ def main():
     confirm(show_greeting(), "What Flux delivered is still there.")
     confirm(run("git", "-C", os.environ["SANDBOX_GIT_DIR"], *LOG, quiet=True) == history, "Git is as it was.")
 
-    heading("7. Up works again")
+    heading("8. Up works again")
     print("$ pulumi up --skip-preview", flush=True)
     run("pulumi", "up", "--skip-preview", quiet=True)
     status = run("kubectl", "-n", "platform", "get", "kustomizations")

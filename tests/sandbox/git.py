@@ -90,7 +90,9 @@ class GitServer(Service):
             entries = "".join(self._index_entry(path, text) for path, text in files.items())
             self._git("update-index", "-z", "--index-info", input=entries, **index)
             tree = self._git("write-tree", **index)
-        sha = self._git("commit-tree", tree, *(["-p", parent] if parent else []), "-m", f"Change {', '.join(files)}")
+        sha = self._git(
+            "commit-tree", tree, *(["-p", parent] if parent else []), "-m", f"Change {', '.join(files)}"[:200]
+        )
         self._git("update-ref", f"refs/heads/{branch}", sha)
         return sha
 

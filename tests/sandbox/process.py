@@ -9,14 +9,17 @@ import urllib3
 from .waiting import wait_until
 
 # The sandbox's Go programs are short-lived, and cores are scarcer than memory.
-LAZY_GO_COLLECTOR = {"GOGC": "400"}
+LAZY_GO_COLLECTOR = {"GOGC": "400", "GODEBUG": "madvdontneed=0"}
+# Further variables for every server.
+SERVER_ENVIRONMENT = {}
 
 
 class Process:
     def __init__(self, command, *, folder, log, environment=None):
         self.log = log
         # Nothing else is inherited, so no server sees the user's proxies, cloud credentials or kubeconfig.
-        environment = {"PATH": os.defpath, "HOME": str(folder), **LAZY_GO_COLLECTOR, **(environment or {})}
+        basics = {"PATH": os.defpath, "HOME": str(folder)}
+        environment = basics | LAZY_GO_COLLECTOR | SERVER_ENVIRONMENT | (environment or {})
         with log.open("ab") as output:
             self._child = subprocess.Popen(
                 command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output

@@ -4,8 +4,8 @@ import tarfile
 
 import pytest
 
-from flux_components.clients import archives
-from flux_components.clients.archives import read_archive
+from flux_components import archives
+from flux_components.archives import read_archive
 from flux_components.errors import DistributionError
 
 

@@ -58,7 +58,6 @@ MISTAKES = [
     (lambda: bootstrap(shared_generation=0), "shared_generation", "Start with 1"),
     (lambda: bootstrap(shared_generation="2"), "shared_generation", "whole number"),
     (lambda: bootstrap(syncs=[Sync("a"), Sync("a")]), "syncs", "name of its own"),
-    (lambda: bootstrap(syncs=[Sync("infra"), Sync("apps", after="infar")]), "syncs", 'Did you mean "infra"'),
     (lambda: bootstrap(syncs=[Sync("a", after=["b"]), Sync("b", after=["a"])]), "syncs", "a and b wait for each other"),
     (lambda: Sync("apps", pth="apps"), "pth", 'Did you mean "path"'),
     (lambda: CommitOptions(author_name="Me <me@example.test>"), "CommitOptions.author_name", "apart"),

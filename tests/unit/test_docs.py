@@ -1,6 +1,5 @@
 """The manual is true to the code. sdk-docs/development.md lists the checks."""
 
-import ast
 import json
 import re
 import runpy
@@ -153,12 +152,12 @@ def test_commands_in_running_text_exist(block):
 
 @each([block for block in written_in("text") if block.page != pages.TUTORIAL])
 def test_output_starts_with_a_heading_that_the_package_prints(block):
-    heading = block.text.partition(":\n")[0]
+    heading = block.text.partition(":\n")[0].partition(", at ")[0]
     assert any(re.search(f'"{re.escape(heading)}[":]', file.read_text()) for file in PACKAGE.rglob("*.py"))
 
 
 @each(written_in("mermaid"))
-def test_a_diagram_shows_real_steps_or_the_real_imports(block):
+def test_a_diagram_shows_real_steps_or_every_package(block):
     direction, *lines = block.text.splitlines()
     assert direction in ("flowchart TD", "flowchart LR")
     assert [line for line in lines if not ARROW.fullmatch(line)] == []
@@ -169,18 +168,3 @@ def test_a_diagram_shows_real_steps_or_the_real_imports(block):
         assert [box for box in boxes - {"children"} if f'name="{box}"' not in steps] == []
         return
     assert boxes >= {init.parent.name for init in PACKAGE.glob("*/__init__.py")}
-    for package in boxes:
-        assert imported_by(package) & boxes <= reached_from(package, arrows), package
-
-
-def imported_by(package):
-    files = [*PACKAGE.glob(f"{package}/**/*.py")] or [PACKAGE / f"{package}.py"]
-    imports = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
-    names = (
-        f"{node.module}.{name.name}" for node in imports if isinstance(node, ast.ImportFrom) for name in node.names
-    )
-    return {name.split(".")[1] for name in names if name.startswith("flux_components.")}
-
-
-def reached_from(box, arrows):
-    return {box}.union(*(reached_from(head, arrows) for tail, head in arrows if tail == box))

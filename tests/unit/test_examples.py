@@ -19,7 +19,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 
 from flux_components import testing
-from flux_components.clients import kubeconfig
+from flux_components.clients.kube import kubeconfig
 from tests.sandbox.cache import CHECKOUT
 
 EXAMPLES = CHECKOUT / "examples"
@@ -143,7 +143,9 @@ def test_bootstrap_oci_ecr():
     assert (source["provider"], source["url"], root.signed) == ("aws", root.url, True)
     assert root.url == f"oci://{repository['repositoryUrl']}" and b"arn:of:role" in root.files["gotk-components.yaml"]
     assert [item.name for item in result.objects if item.kind == "Secret"] == [source["verify"]["secretRef"]["name"]]
-    chosen = kubeconfig.select(result.resource("pulumi:providers:kubernetes", "flux-kubernetes").inputs)
+    chosen = kubeconfig.select(
+        result.resource("pulumi:providers:kubernetes", "flux-FluxBootstrapOci-kubernetes").inputs
+    )
     assert chosen.cluster["server"] == eks["endpoint"] and "eu-west-1" in chosen.user["exec"]["args"]
 
 

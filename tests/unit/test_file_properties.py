@@ -12,25 +12,28 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from flux_components import bounded_yaml
-from flux_components.clients import archives, checksums, docker_logins, file_changes, kubeconfig, layouts, root_files
-from flux_components.clients.distribution import chosen_origin
-from flux_components.clients.downloads import redirect_target
-from flux_components.clients.helm_records import Record
-from flux_components.clients.objects import Ref
-from flux_components.clients.oci import ignore_rules
-from flux_components.clients.published_folder import documents, fingerprint
-from flux_components.clients.references import Reference
-from flux_components.clients.releases import _Address
-from flux_components.clients.transport import open_transport
+from flux_components import archives, bounded_yaml
+from flux_components.adoption.helm_records import Record
+from flux_components.bootstrap import file_changes, root_files
+from flux_components.bootstrap.published_folder import fingerprint
+from flux_components.bootstrap.root_files import documents
+from flux_components.clients.http.downloads import redirect_target
+from flux_components.clients.kube import kubeconfig
+from flux_components.clients.kube.endpoint import open_endpoint
+from flux_components.clients.oci import docker_logins, ignore_rules
+from flux_components.clients.oci.references import Reference
 from flux_components.config.modes import flux_config
 from flux_components.config.nodes import Node
 from flux_components.config.offline import unknown_secret, without_engine
 from flux_components.fleet.export import stack_objects
 from flux_components.fleet.file import read_fleet
 from flux_components.fleet.selection import select
+from flux_components.model.objects import Ref
+from flux_components.releases import checksums, layouts
+from flux_components.releases.distribution import chosen_origin
+from flux_components.releases.servers import _Address
+from flux_components.render.placeholders import Placeholders
 from flux_components.render.release import parse_release
-from flux_components.render.slots import Slots
 from flux_components.render.substitution import substitute
 from flux_components.render.text import to_yaml
 from tests.generated import REFUSED, as_bytes, attempt, data, examples, near, reshaped, texts
@@ -162,7 +165,7 @@ def test_any_kubeconfig(tmp_path, monkeypatch, text):
     assert isinstance(selection.cluster.get("insecure-skip-tls-verify", False), bool)
     assert Path(selection.user.get("tokenFile", "/")).is_absolute()
     # Opening makes no connection, but it would run a plugin.
-    if "exec" not in selection.user and (transport := attempt(open_transport, selection)) is not REFUSED:
+    if "exec" not in selection.user and (transport := attempt(open_endpoint, selection)) is not REFUSED:
         assert "://" in transport.server
 
 
@@ -295,5 +298,5 @@ def test_any_origin_and_any_redirect(url):
 @given(near("--a=${a}-${b:=c}$$"), texts.filter(lambda text: "\udc80" not in text))
 def test_substitution_gives_text_or_is_refused(template, value):
     item = {"kind": "A", "metadata": {"name": "a"}, "value": template}
-    if (filled := attempt(substitute, item, {"a": value}, Slots())) is not REFUSED:
+    if (filled := attempt(substitute, item, {"a": value}, Placeholders())) is not REFUSED:
         assert isinstance(filled["value"], str)

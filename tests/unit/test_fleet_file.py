@@ -152,6 +152,18 @@ def test_a_file_as_people_save_it_gives_the_same_stacks(save, content):
         ("kube/eu-2.yaml", "~nobody-here/a", 'fleet.yaml:26: clusters.eu-2.kubeconfig: starts with "~"'),
         ("kube/eu-2.yaml", r'"a\0"', "fleet.yaml:26: clusters.eu-2.kubeconfig: holds a character that no path can."),
         ("    wave: 2", "    wave: &loop [*loop]", "fleet.yaml:20: has an anchor that holds itself."),
+        ("    wave: 1", "    wave:", "fleet.yaml:25: clusters.eu-2.wave: has no value."),
+        ("kube/eu-2.yaml", "", "fleet.yaml:26: clusters.eu-2.kubeconfig: has no value."),
+        ("branch: main\n", "branch:\n", "fleet.yaml:13: clusters.us-1.flux.source.git.branch: has no value."),
+        ("password: {secret: token}", "password:hunter2", 'fleet.yaml:14: "password:" needs a space after its colon.'),
+        ("version: 2.8.8", "version:2.8.8", "fleet.yaml:9: is not valid YAML"),
+        ("region: none", "region: \u201cnone\u201d", "fleet.yaml:15: has curly quotes"),
+        ("region: none", "region: none\u200b", "fleet.yaml:15: has a no-break or zero-width space"),
+        (
+            "version: 2.9.4",
+            "distribution: oci://me:hunter2@registry.test/flux",
+            "fleet.yaml:31: clusters.eu-2.flux.distribution: holds a login",
+        ),
         ("clusters:", "---\nclusters:", "fleet.yaml:17: a second YAML document starts here."),
         (FLEET, "", "fleet.yaml: is empty"),
     ],
@@ -161,6 +173,28 @@ def test_a_mistake_is_an_error_with_its_line(save, old, new, message):
     assert (result.exit_code, result.stdout) == (2, "")
     assert result.stderr.startswith(f"Error: {message}")
     assert "hunter2" not in result.stderr
+
+
+@pytest.mark.parametrize(("login", "exit_code"), [("me:hunter2@", 2), ("me@", 0)])
+def test_an_export_shows_no_password_of_the_backend(save, login, exit_code):
+    result = command("export", save(f"backend: postgres://{login}db.test:5432/a\n{FLEET}"))
+    assert result.exit_code == exit_code
+    assert "hunter2" not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("pattern", ["^ +", "(?<=:) ", "$"], ids=["indentation", "after a colon", "at the end"])
+def test_a_no_break_space_is_named_with_its_line(save, pattern):
+    lines = FLEET.splitlines()
+    for index, line in enumerate(lines):
+        if (pasted := re.sub(pattern, "\u00a0", line, count=1)) != line:
+            with pytest.raises(OptionError, match=f"(Line {index + 1}|yaml:{index + 1}:) has a no-break"):
+                read_fleet(save("\n".join([*lines[:index], pasted, *lines[index + 1 :]])))
+
+
+def test_typography_that_is_meant_stays(save):
+    meant = {"a": "10\u00a0km", "b": "\u201cx\u201d\u00a0", "c": "it\u2019s"}
+    file = save(f'{FLEET}      variables: {{a: {meant["a"]}, b: "{meant["b"]}", c: {meant["c"]}}}  #\u00a0note\n')
+    assert meant.items() <= members(file)["eu-2"].options["variables"].items()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from flux_components.clients import kubeconfig
+from flux_components.clients.kube import kubeconfig
 from flux_components.errors import UnreachableError
 
 KUBECONFIG = """\

@@ -196,7 +196,7 @@ def test_a_file_that_changes_while_it_is_read_is_refused(tmp_path, content):
 def test_packing_loads_no_slow_library():
     code = "import sys, flux_components.clients.oci as oci; oci.pack_files({'a': b''}, {}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60).split()
-    assert not {"requests", "oras", "cryptography"} & set(loaded)
+    assert not {"requests", "urllib3", "cryptography"} & set(loaded)
 
 
 def test_an_ignore_file_in_utf_16_is_refused_since_it_would_ignore_nothing(tmp_path):

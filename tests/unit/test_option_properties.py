@@ -16,10 +16,11 @@ from hypothesis import strategies as st
 from kubernetes.utils import parse_quantity
 
 from flux_components import Controllers, DockerConfigAuth, Storage
+from flux_components.clients.cosign import keys as signing_keys
 from flux_components.clients.git import names, private_keys
-from flux_components.clients.oci import keys as signing_keys
-from flux_components.clients.references import Reference
+from flux_components.clients.oci.references import Reference
 from flux_components.options import addresses, keys, parts, patches, pod_fields, scalars, sources, version_ranges
+from flux_components.options.usable import ssh
 from tests.generated import REFUSED, attempt, data, examples, near, reshaped
 
 DIGEST = "sha256:" + "a" * 64
@@ -100,6 +101,7 @@ CONTROLLERS = {
     "env": {"A": "b", "C": {"valueFrom": {"secretKeyRef": {"name": "d"}}}},
     "labels": {"team": "a"},
     "extra_args": ["--a"],
+    "host_network": True,
     "first_host_port": 2000,
     "dns_policy": "default",
     "log_level": "debug",
@@ -201,8 +203,9 @@ def hashed(host):
 @given(near(f"a.test,[b.test]:2222 {HOST_KEY}\n{hashed('c.test')} {HOST_KEY}\n"))
 def test_known_hosts_pin_an_added_host_and_no_stranger(typed):
     if (clean := attempt(keys.known_hosts, "known_hosts", typed)) is not REFUSED:
-        assert keys.pins_host(f"{clean}{hashed('added.test')} {HOST_KEY}\n", "added.test")
-        assert not keys.pins_host(clean, "stranger.test") or "*" in clean or "?" in clean
+        assert ssh.pins_host(f"{clean}{hashed('added.test')} {HOST_KEY}\n", "ssh://added.test") or "@revoked" in clean
+        assert not ssh.pins_host(clean, "ssh://stranger.test") or "*" in clean or "?" in clean
+        assert attempt(ssh.known_hosts, clean, "ssh://a.test") in (REFUSED, clean)
 
 
 @examples(150)
@@ -210,6 +213,7 @@ def test_known_hosts_pin_an_added_host_and_no_stranger(typed):
 def test_a_damaged_private_key_is_refused_or_is_a_key(typed, passphrase):
     if (key := attempt(keys.private_key, "key", typed)) is REFUSED:
         return
+    assert attempt(ssh.private_key, key, passphrase) in (REFUSED, key)
     public = attempt(keys.ssh_public_key, "key", key, passphrase)
     assert public in (REFUSED, None) or serialization.load_ssh_public_key(public.encode())
     opened = attempt(private_keys.load, "It", key, passphrase)

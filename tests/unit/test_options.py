@@ -27,7 +27,7 @@ from flux_components import (
 )
 from flux_components.options.settings import delivery_settings, install_settings, lifecycle_settings
 from flux_components.options.sources import any_source
-from flux_components.render.secrets import secret_data
+from flux_components.render.secrets import push_credentials, secret_data
 from tests.sandbox import tools
 from tests.sandbox.certificates import Authority, new_key, private_pem
 
@@ -105,7 +105,13 @@ def test_keys_from_ssh_keygen(tmp_path, kind):
     assert data["identity.pub"].split() == (tmp_path / "open.pub").read_text().split()
 
     locked = (tmp_path / "locked").read_text()
-    assert secret_data(SshAuth(locked, HOSTS, passphrase="a passphrase"))["password"] == "a passphrase"
+    opened = SshAuth(locked, HOSTS, passphrase="a passphrase")
+    assert push_credentials(opened, None, None)["password"] == "a passphrase"
+    if "PKCS8" in kind:
+        with pytest.raises(OptionError, match="encrypted PKCS#8"):
+            secret_data(opened)
+    else:
+        assert secret_data(opened)["password"] == "a passphrase"
     with pytest.raises(OptionError, match="passphrase="):
         secret_data(SshAuth(locked, HOSTS))
 

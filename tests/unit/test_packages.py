@@ -12,7 +12,7 @@ from tests.compatibility import records
 
 FOLDERS = ("flux_components/", "examples/", "schemas/", "sdk-docs/")
 READY_STACK = {"Pulumi.yaml", "__main__.py", "requirements.txt"}
-METADATA = {".gitignore", "LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
+METADATA = {".gitignore", "CHANGELOG.md", "LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
 
 
 def test_the_packages_hold_the_product_and_nothing_that_lay_beside_it(tmp_path):

@@ -379,7 +379,7 @@ def test_the_users_mocks_get_all_that_is_not_ours():
     assert sorted(cloud.asked) == ["alarm", "cluster", "git"]
     assert result.object("GitRepository", "apps").manifest["spec"]["url"] == "https://git.example.test/fleet"
     assert result.object("ConfigMap", "apps-variables").manifest["data"] == {"region": "eu-1"}
-    assert result.resource("pulumi:providers:kubernetes", "flux-kubernetes").inputs["kubeconfig"] == "text"
+    assert result.resource("pulumi:providers:kubernetes", "flux-FluxInstall-kubernetes").inputs["kubeconfig"] == "text"
     assert result.outputs == {"private": True}
     with pytest.raises(OptionError, match="mocks: the program calls cloud:index:getRegion"):
         testing.run(program)

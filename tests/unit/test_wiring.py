@@ -47,10 +47,11 @@ def test_the_stored_types_and_names_of_an_install_and_a_sync():
     assert own_children(seen) == {
         "flux-components:index:FluxInstall::flux",
         "flux-components:Claim::flux-claim",
-        "pulumi:providers:kubernetes::flux-kubernetes",
+        "pulumi:providers:kubernetes::flux-FluxInstall-kubernetes",
         "kubernetes:core/v1:Namespace::flux-namespace",
         "flux-components:Migration::flux-migration",
         "flux-components:Crds::flux-crds",
+        "flux-components:Interlock::flux-interlock",
         "flux-components:Guard::flux-guard",
         "flux-components:ControllersReady::flux-ready",
         "flux-components:index:FluxSync::apps",
@@ -58,6 +59,7 @@ def test_the_stored_types_and_names_of_an_install_and_a_sync():
         "kubernetes:core/v1:Secret::apps-auth",
         "kubernetes:source.toolkit.fluxcd.io/v1:GitRepository::apps-source",
         "kubernetes:kustomize.toolkit.fluxcd.io/v1:Kustomization::apps-kustomization",
+        "flux-components:Interlock::apps-interlock",
         "flux-components:Guard::apps-guard",
         "flux-components:SyncReady::apps-ready",
     }
@@ -70,7 +72,7 @@ def test_the_stored_types_and_names_of_a_bootstrap():
     assert own_children(seen) == {
         "flux-components:index:FluxBootstrapGit::prod",
         "flux-components:Claim::prod-claim",
-        "pulumi:providers:kubernetes::prod-kubernetes",
+        "pulumi:providers:kubernetes::prod-FluxBootstrapGit-kubernetes",
         "flux-components:Migration::prod-migration",
         "flux-components:Publish::prod-publish",
         "kubernetes:core/v1:Namespace::prod-namespace",
@@ -79,6 +81,7 @@ def test_the_stored_types_and_names_of_a_bootstrap():
         "kubernetes:source.toolkit.fluxcd.io/v1:GitRepository::prod-source",
         "kubernetes:kustomize.toolkit.fluxcd.io/v1:Kustomization::prod-kustomization",
         "kubernetes:kustomize.toolkit.fluxcd.io/v1:Kustomization::prod-sync-apps-kustomization",
+        "flux-components:Interlock::prod-interlock",
         "flux-components:Guard::prod-guard",
         "flux-components:ControllersReady::prod-ready",
         "flux-components:Resume::prod-resume",
@@ -97,17 +100,21 @@ def test_the_stored_types_and_names_of_an_operator_and_its_instance():
     assert own_children(seen) == {
         "flux-components:index:FluxOperator::operator",
         "flux-components:Claim::operator-claim",
-        "pulumi:providers:kubernetes::operator-kubernetes",
+        "pulumi:providers:kubernetes::operator-FluxOperator-kubernetes",
         "kubernetes:core/v1:Namespace::operator-namespace",
+        "flux-components:OperatorHandover::operator-handover",
         "flux-components:Crds::operator-crds",
+        "flux-components:Interlock::operator-interlock",
         "flux-components:Guard::operator-guard",
         "flux-components:ControllersReady::operator-ready",
         "flux-components:index:FluxInstance::flux",
         "flux-components:Claim::flux-claim",
+        "flux-components:OperatorHandover::flux-handover",
         "flux-components:Prepare::flux-prepare",
         "kubernetes:core/v1:Secret::flux-auth",
         "kubernetes:core/v1:ConfigMap::flux-variables",
         "kubernetes:fluxcd.controlplane.io/v1:FluxInstance::flux-instance",
+        "flux-components:Interlock::flux-interlock",
         "flux-components:Guard::flux-guard",
         "flux-components:InstanceReady::flux-ready",
     }
@@ -130,7 +137,25 @@ def test_an_existing_secret_keeps_the_namespace_and_the_rest_has_no_opinion(prog
         seen[f"{args.type_}::{args.name}"] = args.opts
 
     testing.run(lambda: program(pulumi.ResourceOptions(transformations=[note])))
-    assert {key: opts.retain_on_delete for key, opts in seen.items() if opts.retain_on_delete is not None} == {
+    opinions = {key: opts.retain_on_delete for key, opts in seen.items() if not key.endswith("-publish")}
+    assert {key: retain for key, retain in opinions.items() if retain is not None} == {
         "kubernetes:core/v1:Namespace::flux-namespace": True
     }
     assert {opts.protect for opts in seen.values()} == {None}
+
+
+@pytest.mark.parametrize(
+    ("namespace", "network_policy", "has_policy"),
+    [(Existing("platform"), True, True), (Existing("platform"), False, False), ("platform", True, False)],
+)
+def test_the_operators_pod_has_a_policy_of_its_own_where_those_of_flux_leave_it_out(
+    namespace, network_policy, has_policy
+):
+    def program():
+        operator = FluxOperator("operator", version="0.58.1", namespace=namespace)
+        FluxInstance("flux", operator=operator, version="2.x", controllers={"network_policy": network_policy})
+
+    selectors = [
+        item.manifest["spec"]["podSelector"] for item in testing.run(program).objects if item.kind == "NetworkPolicy"
+    ]
+    assert selectors == [{"matchLabels": {"app.kubernetes.io/name": "flux-operator"}}] * has_policy

@@ -70,5 +70,7 @@ def without_login(remote: Remote, repository: str) -> Access:
         variables: dict[str, str | None] = dict.fromkeys((*_REPOSITORY_VARIABLES, *tracing))
     else:
         variables = {**isolated_variables(), "GIT_ALLOW_PROTOCOL": "ssh:https:http", "SSH_AUTH_SOCK": None}
+    if not remote.may_use_own_setup:
+        variables["KRB5CCNAME"] = "MEMORY:"  # Or curl could log in with the user's Kerberos ticket.
     secrets = [remote.credentials.get(key, "").strip() for key in ("password", "bearerToken", "proxy.password")]
     return Access({**variables, **_NO_PROMPTS, "GIT_DIR": repository}, dict(_OVERRIDES), secrets)

@@ -11,16 +11,18 @@ from dataclasses import dataclass
 from flux_components.clients.git import access, failures, http_access, ssh_access
 from flux_components.clients.git.errors import GitError, GitUnavailableError
 from flux_components.clients.git.remote import Remote
-from flux_components.clients.git.workspace import Outcome, Workspace, open_workspace
+from flux_components.clients.git.workspace import Workspace, open_workspace
+from flux_components.clients.processes import Outcome
 
 BUSY_SERVER_PAUSES = (1.0, 2.0, 4.0)
 
 # Not `origin`, for which the user's configuration may have settings.
-_REMOTE = "flux-components"
+REMOTE = "flux-components"
 _DEFAULT_BRANCH = "refs/default/HEAD"
+_RECENT_COMMITS = 200
 _FETCH = ("fetch", "--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 # Given only to `fetch`, so that no other command fetches a missing file by itself, one connection each.
-_PARTIAL = {f"remote.{_REMOTE}.promisor": "true", f"remote.{_REMOTE}.partialCloneFilter": "blob:none"}
+PARTIAL = {f"remote.{REMOTE}.promisor": "true", f"remote.{REMOTE}.partialCloneFilter": "blob:none"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,13 @@ class Tip:
 class Tips:
     branches: dict[str, Tip]
     default: Tip | None
+
+
+@dataclass(frozen=True)
+class Change:
+    commit: str
+    author: str
+    subject: str
 
 
 class Clone:
@@ -48,7 +57,7 @@ class Clone:
         self._local_variables = {**access.isolated_variables(), "GIT_DIR": repository}
 
         self._access = access.without_login(remote, repository)
-        self._access.settings[f"remote.{_REMOTE}.url"] = remote.url
+        self._access.settings[f"remote.{REMOTE}.url"] = remote.url
         if not remote.is_ssh:
             http_access.use_credentials(self._access, remote, workspace)
         if remote.uses_own_setup:
@@ -61,7 +70,7 @@ class Clone:
         # A pattern may match nothing where a name may not. With the star inside it, it seldom matches anything else.
         patterns = [f"refs/heads/{branch[:-1]}*{branch[-1]}" for branch in branches]
         self._refspecs = [*(f"+{pattern}:{pattern}" for pattern in patterns), f"+HEAD*:{_DEFAULT_BRANCH}*"]
-        outcome = self._contact(*_FETCH, "--depth=1", "--prune", _REMOTE, *self._refspecs, settings=_PARTIAL)
+        outcome = self._fetch(self._refspecs, "--depth=1", "--prune", settings=PARTIAL)
         if failures.found_nothing(outcome):
             return Tips({}, None)
         self._check(outcome)
@@ -80,6 +89,14 @@ class Clone:
                 raise GitUnavailableError(f"{self.url} changed while it was being read. Try again.")
         return found
 
+    def last_change(self, commit: str, path: str) -> Change | None:
+        """The last commit that changed a file, if it is a recent one."""
+        self._check(self._fetch(self._refspecs, f"--depth={_RECENT_COMMITS}", settings=PARTIAL))
+        log = self._run("log", "-1", "--format=%P%x00%h%x00%an%x00%s", commit, "--", f":(literal){path}")
+        parents, *fields = log.decode(errors="replace").rstrip("\n").split("\0")
+        # The oldest commit that was fetched seems to have made every file.
+        return Change(*fields) if parents else None
+
     def store(self, kind: str, content: bytes) -> str:
         """Add an object exactly as given, out of reach of attributes and filters, and return its ID."""
         name = object_id(kind, content)
@@ -89,19 +106,23 @@ class Clone:
     def push(self, commit: str, branch: str) -> None:
         # A thin pack would need the old content of the changed files.
         options = ("--porcelain", "--progress", "--no-thin", "--no-verify", "--no-signed", "--no-follow-tags")
-        outcome = self._contact("push", *options, "--recurse-submodules=no", _REMOTE, f"{commit}:refs/heads/{branch}")
+        outcome = self._contact("push", *options, "--recurse-submodules=no", REMOTE, f"{commit}:refs/heads/{branch}")
         if not outcome.succeeded:
             raise failures.of_push(self.url, branch, outcome, self._access.secrets)
 
     def _fetch_files(self, object_ids: Collection[str]) -> None:
         # Told which commits are here, the server would take their files to be here too.
-        settings = {**_PARTIAL, "fetch.negotiationAlgorithm": "noop"}
-        outcome = self._contact(*_FETCH, "--stdin", _REMOTE, settings=settings, stdin=_lines(object_ids))
+        settings = {**PARTIAL, "fetch.negotiationAlgorithm": "noop"}
+        outcome = self._fetch(object_ids, settings=settings)
         if not outcome.succeeded and "unadvertised object" in outcome.stderr:
             # The server leaves files out, yet under Git's older protocol it will not hand them over one by one.
             everything = ("--depth=1", "--refetch", "--no-filter")
-            outcome = self._contact(*_FETCH, *everything, _REMOTE, *self._refspecs, settings=settings)
+            outcome = self._fetch(self._refspecs, *everything, settings=settings)
         self._check(outcome)
+
+    def _fetch(self, refspecs: Collection[str], *options: str, settings: dict[str, str]) -> Outcome:
+        """Not as arguments, which other users can see: a secret variable may have fed a branch's name."""
+        return self._contact(*_FETCH, *options, "--stdin", REMOTE, settings=settings, stdin=_lines(refspecs))
 
     def _read_present(self, object_ids: Collection[str]) -> dict[str, bytes]:
         output = self._run("cat-file", "--batch", "--buffer", stdin=_lines(object_ids)) if object_ids else b""
@@ -153,5 +174,5 @@ def _framed(kind: str, content: bytes) -> bytes:
     return f"{kind} {len(content)}\0".encode() + content
 
 
-def _lines(object_ids: Collection[str]) -> bytes:
-    return "".join(f"{name}\n" for name in set(object_ids)).encode()
+def _lines(names: Collection[str]) -> bytes:
+    return "".join(f"{name}\n" for name in dict.fromkeys(names)).encode()

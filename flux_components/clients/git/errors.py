@@ -13,3 +13,7 @@ class GitUnavailableError(GitError):
 
 class LostRaceError(GitError):
     """A push failed in a way that another writer's push would explain."""
+
+
+class LinkError(GitError):
+    """A path leads through a symbolic link or a submodule."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from flux_components.clients.git.errors import GitError, GitUnavailableError, LostRaceError
-from flux_components.clients.git.workspace import Outcome
+from flux_components.clients.processes import Outcome
 
 _QUOTED_LINES = 20
 _QUOTED_LINE_LENGTH = 400

@@ -9,7 +9,6 @@ import ssl
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from flux_components.clients.git import proxies
 from flux_components.clients.git.access import Access
 from flux_components.clients.git.errors import GitError
 from flux_components.clients.git.remote import Remote
@@ -22,9 +21,11 @@ def use_credentials(access: Access, remote: Remote, workspace: Workspace) -> Non
     credentials = remote.credentials
     if ca_bundle := _ca_bundle(remote, workspace):
         access.variables["GIT_SSL_CAINFO"] = ca_bundle
-    if proxy := proxies.url_with_login(remote):
+    if proxy := remote.proxy:
         access.settings |= {"http.proxy": proxy, "http.proxyAuthMethod": "basic"}
         access.variables |= {"no_proxy": None, "NO_PROXY": None}
+    if remote.check_host:
+        access.settings["http.followRedirects"] = "false"
     if remote.uses_own_setup:
         return
 
@@ -32,14 +33,15 @@ def use_credentials(access: Access, remote: Remote, workspace: Workspace) -> Non
     if "tls.crt" in credentials:
         _use_client_certificate(access, remote, workspace)
     if "githubAppID" in credentials:
-        from flux_components.clients.git import github_app  # Loads requests.
+        from flux_components.clients.git import github_app  # Slow to import.
 
-        _use_password(access, remote, "x-access-token", github_app.installation_token(credentials, ca_bundle, proxy))
+        token = github_app.installation_token(credentials, ca_bundle, proxy, remote.check_host)
+        _use_password(access, remote, "x-access-token", token)
     elif "bearerToken" in credentials:
         access.settings["http.extraHeader"] = f"Authorization: Bearer {_one_line('token', credentials['bearerToken'])}"
     elif "username" in credentials:
         _use_password(access, remote, credentials["username"], credentials.get("password", ""))
-    elif "tls.crt" not in credentials:
+    elif "identity" in credentials and "tls.crt" not in credentials:
         raise GitError(f"{remote.url} cannot take an SSH key. Use the repository's ssh:// URL, or another credential.")
     if "tls.crt" in credentials or "http.extraHeader" in access.settings:
         # Git would present these two to whichever host it is sent on to.

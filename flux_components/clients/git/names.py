@@ -7,7 +7,8 @@ from flux_components.clients.git.errors import GitError
 
 PathParts = tuple[bytes, ...]
 
-_URL = re.compile(r"(ssh|https?)://(\w[^@/:]*@)?(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(:\d+)?/[^?#]+")
+# An SSH user may be a mail address. Both `ssh` and Flux take the host from after the last "@", and curl does not.
+_URL = re.compile(r"(ssh://(\w[^/:?#]*@)?|https?://(\w[^@/:?#]*@)?)(\w[\w.-]*|\[[0-9a-fA-F:.]+\])(:\d+)?/[^?#]+")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _NOT_IN_BRANCH = re.compile(r"[ ~^:?*\[\\]|\.\.|@\{|//|^[-+/]|(^|/)\.|\.lock(/|$)|[/.]$|^(@|HEAD|)$|^refs/")
 # NTFS and HFS+ each have more spellings of `.git`.
@@ -40,6 +41,12 @@ def _is_plain_url(url: str) -> bool:
 def check_branch(branch: str) -> None:
     if _NOT_IN_BRANCH.search(branch) or _CONTROL.search(branch):
         raise GitError(f'{branch!r} cannot be used as a branch. Pass a plain name, such as "main" or "flux/staging".')
+
+
+def is_full_ref(name: str) -> bool:
+    """Whether it can name one ref, as `HEAD` and `refs/tags/v1` do."""
+    is_plain = not _NOT_IN_BRANCH.search(f"any/{name}") and not _CONTROL.search(name)
+    return name == "HEAD" or (name.startswith("refs/") and is_plain)
 
 
 def split_path(path: str) -> PathParts:

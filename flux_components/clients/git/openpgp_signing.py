@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 
 from flux_components.clients.git import failures
 from flux_components.clients.git.errors import GitError
-from flux_components.clients.git.workspace import Outcome, Workspace, open_workspace, require_program
+from flux_components.clients.git.workspace import Workspace, open_workspace, require_program
+from flux_components.clients.processes import Outcome
 
 # The path of the agent's socket, some 40 bytes longer, must fit in 104.
 _LONGEST_PARENT = 60

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from flux_components.clients.git import names
+from flux_components.clients.git.errors import GitError
+from flux_components.clients.http import proxies
+from flux_components.clients.http.routes import HostCheck
 
 _LOGIN_KEYS = ("identity", "username", "bearerToken", "githubAppID", "tls.crt")
 
@@ -14,6 +17,9 @@ class Remote:
 
     url: str
     credentials: Mapping[str, str] = field(repr=False, hash=False)
+    may_use_own_setup: bool = True
+    check_host: HostCheck | None = None
+    """With one, Git follows no redirect, since it would not ask first."""
 
     def __post_init__(self) -> None:
         names.check_url(self.url)
@@ -24,6 +30,14 @@ class Remote:
         return self.url.startswith("ssh://")
 
     @property
+    def proxy(self) -> str | None:
+        """Its URL, with the login."""
+        try:
+            return proxies.from_credentials(self.credentials)
+        except ValueError as error:
+            raise GitError(str(error)) from None
+
+    @property
     def uses_own_setup(self) -> bool:
         """Whether the user's own Git set-up is to log in, since no credential here can."""
-        return not any(key in self.credentials for key in _LOGIN_KEYS)
+        return self.may_use_own_setup and not any(key in self.credentials for key in _LOGIN_KEYS)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 
 from flux_components.clients.git import names
-from flux_components.clients.git.clone import Clone, Tips, open_clone
+from flux_components.clients.git.clone import Change, Clone, Tips, open_clone
 from flux_components.clients.git.errors import GitError
 from flux_components.clients.git.remote import Remote
 from flux_components.clients.git.trees import Tree
@@ -37,6 +37,10 @@ class Snapshot:
         parent = names.split_path(path)
         wanted = [(*parent, folder, *names.split_path(name)) for folder in self.tree.folders_in(parent)]
         return [names.join_path(found) for found in self.tree.regular_files(wanted)]
+
+    def last_change(self, path: str) -> Change | None:
+        """It costs another connection."""
+        return self._clone.last_change(self.base, path) if self.base else None
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Every regular file at or under these paths, by its full path."""

@@ -7,17 +7,21 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from flux_components.clients.git import private_keys, proxies
+from flux_components.clients.git import private_keys
 from flux_components.clients.git.access import Access
 from flux_components.clients.git.errors import GitError
 from flux_components.clients.git.remote import Remote
 from flux_components.clients.git.workspace import Workspace, require_program
+from flux_components.options import addresses
+from flux_components.options.usable import ssh
 
 _SYSTEM_KNOWN_HOSTS = "/etc/ssh/ssh_known_hosts"
 _STARTS_WITH_OPENSSH = re.compile(r"""\s*["']?(\S*/)?ssh["']?(\s|$)""")
 
 
 def use_identity(access: Access, remote: Remote, workspace: Workspace) -> None:
+    from cryptography.hazmat.primitives.asymmetric import rsa
+
     credentials = remote.credentials
     if "identity" not in credentials:
         raise GitError(f"{remote.url} needs an SSH key, and the credential is for HTTPS. Change one of the two.")
@@ -25,6 +29,8 @@ def use_identity(access: Access, remote: Remote, workspace: Workspace) -> None:
         raise GitError(f"No host key is known for {remote.url}. Pass known_hosts, as `ssh-keyscan HOST` prints it.")
     require_program("ssh", "Install OpenSSH's client, or use an https:// URL.")
     key = private_keys.load("The SSH key", credentials["identity"], credentials.get("password"))
+    if addresses.is_azure_devops(remote.url) and not isinstance(key, rsa.RSAPrivateKey):
+        raise GitError(f"The SSH key {ssh.NOT_FOR_AZURE_DEVOPS}")
     options = {
         "BatchMode": "yes",
         "IdentityFile": _quoted(workspace.write("identity", private_keys.in_openssh_format(key))),
@@ -40,6 +46,9 @@ def use_identity(access: Access, remote: Remote, workspace: Workspace) -> None:
     }
     if urlsplit(remote.url).username is None:
         options["User"] = "git"  # As in Flux.
+    if remote.check_host:
+        # The host that was checked. Git decodes a URL before it splits it, and so may find another there.
+        options["HostName"] = urlsplit(remote.url).hostname or ""
     access.variables["GIT_SSH_COMMAND"] = f"ssh -F {os.devnull} {_as_arguments(options)}"
 
 
@@ -62,7 +71,7 @@ def extend_own_command(access: Access, remote: Remote, workspace: Workspace) -> 
 
 
 def _proxy_options(access: Access, remote: Remote) -> dict[str, str]:
-    if (proxy := proxies.url_with_login(remote)) is None:
+    if (proxy := remote.proxy) is None:
         return {}
     if proxy.startswith("https://"):
         raise GitError("SSH cannot pass through an https:// proxy. Use a socks5:// or http:// proxy.")

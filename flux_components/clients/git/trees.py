@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flux_components.clients.git import names
 from flux_components.clients.git.clone import Clone, object_id
-from flux_components.clients.git.errors import GitError, GitUnavailableError
+from flux_components.clients.git.errors import GitError, GitUnavailableError, LinkError
 from flux_components.clients.git.names import PathParts
 
 ENTRY_LIMIT = 10_000
@@ -29,6 +29,10 @@ class Entry(NamedTuple):
     @property
     def is_file(self) -> bool:
         return int(self.mode, 8) & 0o170000 == stat.S_IFREG
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == b"160000"
 
 
 class Tree:
@@ -140,7 +144,7 @@ class Tree:
 def _refuse_link(path: PathParts, entry: Entry) -> None:
     if not (entry.is_file or entry.is_folder):
         kind = "symbolic link" if entry.mode == b"120000" else "submodule"
-        raise GitError(
+        raise LinkError(
             f"{names.join_path(path)!r} is a {kind} in the repository, and is never followed. "
             "Replace it with a real file or folder, or use another path."
         )

@@ -3,12 +3,11 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from flux_components.clients.references import DIGEST, MANIFEST_TYPE, digest_of
-
-if TYPE_CHECKING:
-    from flux_components.clients.registry import Repository
+from flux_components.clients.http.downloads import Stream
+from flux_components.clients.oci.references import DIGEST, MANIFEST_TYPE, digest_of
+from flux_components.clients.oci.registry import Repository
 
 Descriptor = dict[str, Any]
 
@@ -27,9 +26,7 @@ class Blob:
     def descriptor(self) -> Descriptor:
         return {"mediaType": self.media_type, "digest": self.digest, "size": self.size}
 
-    def push_if_absent(self, repository: "Repository") -> None:
-        from flux_components.clients.downloads import Stream
-
+    def push_if_absent(self, repository: Repository) -> None:
         if not repository.has_blob(self.digest):
             repository.push_blob(self.digest, Stream(self.size, self.chunks))
 

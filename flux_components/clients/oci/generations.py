@@ -4,17 +4,14 @@ A registry cannot move a tag on a condition. So a publisher first pushes a claim
 its digest. It goes on only if the list of tags then shows no rival. Of two rivals, at least one sees the other's claim.
 """
 
+import hashlib
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from flux_components.clients.oci.errors import ArtifactError
 from flux_components.clients.oci.packages import Package
-from flux_components.clients.references import MANIFEST_TYPE
-from flux_components.clients.root_files import short_hash
-
-if TYPE_CHECKING:
-    from flux_components.clients.registry import Repository
+from flux_components.clients.oci.references import MANIFEST_TYPE
+from flux_components.clients.oci.registry import Repository
 
 _MOST_CATCH_UPS = 5
 
@@ -28,7 +25,7 @@ class Claims:
     names: frozenset[str]
 
     @classmethod
-    def read(cls, repository: "Repository", tag: str) -> "Claims":
+    def read(cls, repository: Repository, tag: str) -> "Claims":
         pattern = re.compile(rf"{_prefix(tag)}([0-9]{{1,9}})-[0-9a-f]{{16}}")
         generations = {name: int(found[1]) for name in repository.list_tags() if (found := pattern.fullmatch(name))}
         highest = max(generations.values(), default=0)
@@ -51,7 +48,7 @@ class Claims:
             )
 
 
-def move_tag(repository: "Repository", tag: str, generation: int, package: Package) -> None:
+def move_tag(repository: Repository, tag: str, generation: int, package: Package) -> None:
     place, claim = f"{repository.name}:{tag}", _name(tag, generation, package.digest)
     # Looking first spares the generation a claim that could only spoil it.
     Claims.read(repository, tag).refuse_rival(place, generation, package.digest)
@@ -67,7 +64,7 @@ def move_tag(repository: "Repository", tag: str, generation: int, package: Packa
     _give_way(repository, tag, generation).refuse_rival(place, generation, package.digest)
 
 
-def _give_way(repository: "Repository", tag: str, generation: int) -> Claims:
+def _give_way(repository: Repository, tag: str, generation: int) -> Claims:
     """A later generation may have moved the tag just before we did. Returns its claims, or none."""
     latest = Claims(tag, 0, frozenset())
     for _ in range(_MOST_CATCH_UPS):
@@ -86,4 +83,4 @@ def _name(tag: str, generation: int, digest: str) -> str:
 
 
 def _prefix(tag: str) -> str:
-    return f"generation-{short_hash(tag)}-"
+    return f"generation-{hashlib.sha256(tag.encode()).hexdigest()[:16]}-"

@@ -1,12 +1,12 @@
 """Questions to a registry. None of them writes."""
 
-from flux_components.clients import archives
+from flux_components import archives
 from flux_components.clients.oci import documents
 from flux_components.clients.oci.errors import ArtifactError, RegistryRefusedError
 from flux_components.clients.oci.generations import Claims
+from flux_components.clients.oci.references import digest_of
 from flux_components.clients.oci.signer import Signer
 from flux_components.clients.oci.target import Target, connect
-from flux_components.clients.references import digest_of
 
 # Short, since a preview waits for these.
 LOOKUP_SECONDS = 45.0
@@ -34,6 +34,11 @@ def read_annotation(target: Target, digest: str, key: str) -> object:
         return documents.dig(repository.pull_manifest(digest), "annotations", key)
 
 
+def read_manifest(target: Target, digest: str) -> bytes:
+    with connect(target, seconds=LOOKUP_SECONDS) as repository:
+        return repository.pull_manifest(digest)
+
+
 def read_claims(target: Target, tag: str, *, may_create: bool = False) -> Claims:
     with connect(target, seconds=LOOKUP_SECONDS, push=may_create) as repository:
         return Claims.read(repository, tag)
@@ -41,12 +46,12 @@ def read_claims(target: Target, tag: str, *, may_create: bool = False) -> Claims
 
 def is_signed(target: Target, digest: str, signer: Signer) -> bool:
     """Whether every supported Flux would find a signature by `signer`."""
-    from flux_components.clients.oci.bundles import Bundles
-    from flux_components.clients.oci.signatures import Signatures
+    from flux_components.clients.cosign.bundles import Bundles
+    from flux_components.clients.cosign.signatures import Signatures
 
-    notary = signer.notary()
+    method = signer.method()
     with connect(target, seconds=LOOKUP_SECONDS) as repository:
-        return not any(form(repository, digest, notary).lack_ours() for form in (Signatures, Bundles))
+        return not any(form(repository, digest, method).lack_ours() for form in (Signatures, Bundles))
 
 
 def read_files(target: Target, digest: str) -> dict[str, bytes]:

@@ -11,7 +11,7 @@ from flux_components.clients.oci import directories, documents, layers
 from flux_components.clients.oci.documents import Blob
 from flux_components.clients.oci.errors import ArtifactError
 from flux_components.clients.oci.layers import Member
-from flux_components.clients.references import digest_of
+from flux_components.clients.oci.references import digest_of
 
 _CONFIG_TYPE = "application/vnd.cncf.flux.config.v1+json"
 _CONTENT_TYPE = "application/vnd.cncf.flux.content.v1.tar+gzip"

@@ -1,18 +1,19 @@
 """Pushes an artifact in an order that never shows Flux an unsigned one."""
 
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flux_components.clients.oci import generations
 from flux_components.clients.oci.errors import ArtifactError
 from flux_components.clients.oci.packages import Package
+from flux_components.clients.oci.references import MANIFEST_TYPE
+from flux_components.clients.oci.registry import Repository
 from flux_components.clients.oci.signer import Signer
 from flux_components.clients.oci.target import Target, connect
-from flux_components.clients.references import MANIFEST_TYPE
 
 if TYPE_CHECKING:
-    from flux_components.clients.oci.notaries import Notary
-    from flux_components.clients.registry import Repository
+    from flux_components.clients.cosign.methods import Method
 
 # Leaves room for cosign. A server that falls silent is given up on far sooner.
 BASE_SECONDS = 420.0
@@ -27,37 +28,37 @@ def publish(
     tag: str,
     signer: Signer | None,
     *,
-    witness: str | None = None,
+    witnesses: Sequence[str] = (),
     generation: int = 0,
 ) -> None:
     """Push by digest, sign, then move the tag. Each is left out when the registry already has it so.
 
-    `witness` is a second tag that moves along, and so tells who moved the first. With a `generation` the tag is
+    `witnesses` are more tags that move along, and so tell who moved the first. With a `generation` the tag is
     shared instead: it moves only forwards, and to one artifact for each generation.
     """
-    notary = signer.notary() if signer else None
+    method = signer.method() if signer else None
     seconds = BASE_SECONDS + sum(blob.size for blob in package.blobs) // SLOWEST_BYTES_PER_SECOND
     with connect(target, seconds=seconds, push=True) as repository:
         for blob in package.blobs:
             blob.push_if_absent(repository)
         if repository.find_manifest(package.digest) is None:
             repository.push_manifest(package.digest, package.manifest, MANIFEST_TYPE)
-        if notary:
-            _sign(repository, package.digest, notary)
+        if method:
+            _sign(repository, package.digest, method)
         if repository.find_manifest(tag) != package.manifest:
             _read_back(repository, package)
             if generation:
                 generations.move_tag(repository, tag, generation, package)
             else:
-                for name in filter(None, (witness, tag)):
+                for name in (*witnesses, tag):
                     repository.push_manifest(name, package.manifest, MANIFEST_TYPE)
 
 
-def _sign(repository: "Repository", digest: str, notary: "Notary") -> None:
-    from flux_components.clients.oci.bundles import Bundles
-    from flux_components.clients.oci.signatures import Signatures
+def _sign(repository: Repository, digest: str, method: "Method") -> None:
+    from flux_components.clients.cosign.bundles import Bundles
+    from flux_components.clients.cosign.signatures import Signatures
 
-    for form in (Signatures(repository, digest, notary), Bundles(repository, digest, notary)):
+    for form in (Signatures(repository, digest, method), Bundles(repository, digest, method)):
         # A registry cannot append to a list, so another signer's write at the same moment may undo ours.
         pauses = list(SIGNING_PAUSES)
         while form.lack_ours():
@@ -70,7 +71,7 @@ def _sign(repository: "Repository", digest: str, notary: "Notary") -> None:
             time.sleep(pauses.pop(0))
 
 
-def _read_back(repository: "Repository", package: Package) -> None:
+def _read_back(repository: Repository, package: Package) -> None:
     # Moving the tag to a blob that the registry has damaged would stop Flux, where the old artifact still works.
     for blob in package.blobs:
         if blob.size <= READ_BACK_LIMIT:

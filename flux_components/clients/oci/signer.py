@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flux_components.clients.oci.errors import ArtifactError
 
 if TYPE_CHECKING:
-    from flux_components.clients.oci.notaries import Notary
+    from flux_components.clients.cosign.methods import Method
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class Signer:
 
     def public_key(self) -> str | None:
         """As PEM, or None for keyless signing."""
-        return self.notary().public_key
+        return self.method().public_key
 
-    def notary(self) -> "Notary":
-        from flux_components.clients.oci import notaries
+    def method(self) -> "Method":
+        from flux_components.clients.cosign import methods
 
         if self.key is not None:
-            return notaries.for_key(self.key, self.passphrase, self.public_half)
+            return methods.for_key(self.key, self.passphrase, self.public_half)
         if self.kms is not None:
-            return notaries.for_kms(self.kms)
-        return notaries.KeylessNotary(self.identity_token, self.identities)
+            return methods.for_kms(self.kms)
+        return methods.Keyless(self.identity_token, self.identities)

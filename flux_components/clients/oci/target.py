@@ -3,14 +3,13 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from flux_components.clients.docker_logins import Login, LoginError, login_in_config
+from flux_components.clients.http.errors import DownloadError, UnavailableError, UntrustedError
+from flux_components.clients.http.routes import HostCheck, Route
+from flux_components.clients.oci.docker_logins import Login, LoginError, login_in_config
 from flux_components.clients.oci.errors import ArtifactError, RegistryRefusedError, RegistryUnavailableError
-from flux_components.clients.references import Reference
-
-if TYPE_CHECKING:
-    from flux_components.clients.registry import Repository
+from flux_components.clients.oci.references import Reference
+from flux_components.clients.oci.registry import Access, RefusedError, Repository
 
 
 @dataclass(frozen=True)
@@ -19,21 +18,21 @@ class Target:
     credentials: Mapping[str, str] = field(repr=False)
     """Under the keys of Flux's Secrets, a proxy's behind `proxy.`. With no login among them, Docker's is used."""
     insecure: bool = False
+    may_use_docker_login: bool = True
+    check_host: HostCheck | None = None
 
 
 @contextlib.contextmanager
-def connect(target: Target, *, seconds: float, push: bool = False) -> Iterator["Repository"]:
+def connect(target: Target, *, seconds: float, push: bool = False) -> Iterator[Repository]:
     """Give the repository for `seconds`, and turn its errors into this package's."""
-    from flux_components.clients.downloads import DownloadError, UnavailableError, UntrustedError
-    from flux_components.clients.oci.routes import route_for
-    from flux_components.clients.registry import Access, RefusedError, Repository
-
     reference = Reference.parse(target.url)
     if reference is None or reference.tag or reference.digest:
         raise ArtifactError("The URL is malformed. Write it as oci://host/repository, with no tag and no credentials.")
     try:
         login = _login(target.credentials, reference.host)
-        access = Access(login, target.insecure, route_for(target.credentials), push, seconds)
+        if login is None and not target.may_use_docker_login:
+            login = Login()
+        access = Access(login, target.insecure, Route.of(target.credentials, target.check_host), push, seconds)
         with Repository(reference, access) as repository:
             yield repository
     except RefusedError as error:

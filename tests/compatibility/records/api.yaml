@@ -9,10 +9,12 @@ BasicAuth takes: [password, password at 2, username, username at 1]
 BearerAuth has: [token]
 BearerAuth requires: [token]
 BearerAuth takes: [token, token at 1]
-BucketSource defaults: [insecure=False]
-BucketSource has: [auth, bucket, endpoint, ignore, insecure, prefix, provider, proxy, region, tls]
+BucketSource defaults: [insecure=False, suspend=False]
+BucketSource has: [auth, bucket, endpoint, ignore, insecure, prefix, provider, proxy, region, sts, suspend, timeout,
+  tls]
 BucketSource requires: [bucket and endpoint]
-BucketSource takes: [auth, bucket, bucket at 1, endpoint, ignore, insecure, prefix, provider, proxy, region, tls]
+BucketSource takes: [auth, bucket, bucket at 1, endpoint, ignore, insecure, prefix, provider, proxy, region, sts,
+  suspend, timeout, tls]
 ClusterError is: [FluxError]
 CommitOptions defaults: [author_name='Flux', push=True]
 CommitOptions has: [author_email, author_name, key_id, message, message_appendix, passphrase, push, review_branch,
@@ -46,8 +48,13 @@ Controllers takes: [affinity, annotations, anti_affinity, api_server, cluster_do
   sharding, size, storage, tenant_decryption_service_account, tenant_kubeconfig_service_account, tenant_service_account,
   tolerate_not_ready, toleration_keys, tolerations, topology_spread, watch_all_namespaces]
 DeliveryArgs requires: [nothing]
-DeliveryArgs takes: [allow_prune, decryption, drift_interval, health_checks, interval, path, prune, prune_on_destroy,
-  service_account, target_namespace, variables]
+DeliveryArgs takes: [allow_prune, always_substitute, build_metadata, common_annotations, common_labels, components,
+  decryption, drift_interval, force, health_check_expressions, health_checks, ignore_drift, ignore_missing_components,
+  images, interval, name_prefix, name_suffix, patches, path, prune, prune_on_destroy, remote_kubeconfig, retry_interval,
+  service_account, suspend, target_namespace, timeout, variables, variables_from]
+Dependency has: [name, namespace, ready_expr]
+Dependency requires: [name]
+Dependency takes: [name, name at 1, namespace, ready_expr]
 DeployKey defaults: [algorithm='ed25519']
 DeployKey has: [fingerprint, private_key, public_key]
 DeployKey requires: [name]
@@ -59,70 +66,97 @@ DockerConfigAuth takes: [config, config at 1]
 Existing has: [target]
 Existing requires: [target]
 Existing takes: [target, target at 1]
-FluxBootstrapGit defaults: [delete_files=False, secret_name='flux-system', syncs=()]
+FluxBootstrapGit defaults: [delete_files=False, managed_by='pulumi', secret_name='flux-system', syncs=()]
 FluxBootstrapGit has: [claim, commit, crds, deployments, guard, migration, namespace, namespace_resource, objects,
   provider, publish, pull_secret, ready, resume, revision, root, syncs, version]
 FluxBootstrapGit is: [Installer]
 FluxBootstrapGit requires: [name and source and version]
-FluxBootstrapGit takes: [adopt, allow_prune, commit_options, controllers, decryption, delete_files, distribution,
-  drift_interval, force_destroy, health_checks, interval, name, name at 1, namespace, opts, opts at 2, path, protect,
-  prune, prune_on_destroy, push_auth, push_proxy, push_tls, ready_timeout, retain, secret_name, service_account,
-  shared_generation, source, syncs, target_namespace, variables, version, wait_for_ready]
+FluxBootstrapGit takes: [adopt, allow_prune, always_substitute, build_metadata, commit_options, common_annotations,
+  common_labels, components, controllers, decryption, delete_files, distribution, drift_interval, force, force_destroy,
+  health_check_expressions, health_checks, ignore_drift, ignore_missing_components, images, interval, managed_by,
+  name, name at 1, name_prefix, name_suffix, namespace, opts, opts at 2, patches, path, protect, prune, prune_on_destroy,
+  push_auth, push_proxy, push_tls, ready_timeout, remote_kubeconfig, retain, retry_interval, secret_name, service_account,
+  shared_generation, source, suspend, syncs, target_namespace, timeout, variables, variables_from, version, wait_for_ready]
 FluxBootstrapOci defaults: [syncs=()]
 FluxBootstrapOci has: [claim, crds, deployments, digest, guard, migration, namespace, namespace_resource, objects,
   provider, publish, pull_secret, ready, resume, revision, root, syncs, version]
 FluxBootstrapOci is: [Installer]
 FluxBootstrapOci requires: [name and source and version]
-FluxBootstrapOci takes: [adopt, allow_prune, controllers, decryption, distribution, drift_interval, force_destroy,
-  health_checks, interval, name, name at 1, namespace, opts, opts at 2, path, protect, prune, prune_on_destroy,
-  push_auth, push_proxy, push_tls, ready_timeout, retain, service_account, shared_generation, signing, source, syncs,
-  target_namespace, variables, version, wait_for_ready]
+FluxBootstrapOci takes: [adopt, allow_prune, always_substitute, build_metadata, common_annotations, common_labels,
+  components, controllers, decryption, distribution, drift_interval, force, force_destroy, health_check_expressions,
+  health_checks, ignore_drift, ignore_missing_components, images, interval, name, name at 1, name_prefix, name_suffix,
+  namespace, opts, opts at 2, patches, path, protect, prune, prune_on_destroy, push_auth, push_proxy, push_tls,
+  ready_timeout, remote_kubeconfig, retain, retry_interval, service_account, shared_generation, signing, source,
+  suspend, syncs, target_namespace, timeout, variables, variables_from, version, wait_for_ready]
 FluxInstall has: [claim, crds, deployments, guard, migration, namespace, namespace_resource, objects, provider,
   pull_secret, ready, version]
 FluxInstall is: [Installer]
 FluxInstall requires: [name and version]
 FluxInstall takes: [adopt, controllers, distribution, force_destroy, name, name at 1, namespace, opts, opts at 2,
   protect, ready_timeout, retain, version, wait_for_ready]
-FluxInstance has: [claim, config_map, guard, host_keys, instance, namespace, prepare, provider, pull_secret, ready,
-  revision, secrets, version]
+FluxInstance defaults: [managed_by='pulumi']
+FluxInstance has: [claim, config_map, guard, host_keys, instance, manifest, namespace, prepare, provider, pull_secret,
+  ready, revision, secrets, version]
 FluxInstance is: [Installer]
 FluxInstance requires: [name and version]
-FluxInstance takes: [adopt, allow_prune, common_annotations, common_labels, controllers, decryption, distribution,
-  distribution_auth, drift_interval, force_destroy, health_checks, interval, migrate_resources, name, name at 1,
-  operator, opts, opts at 2, path, protect, prune, prune_on_destroy, ready_timeout, reconcile_artifact_every, reconcile_every,
-  reconcile_timeout, retain, service_account, source, sync_name, target_namespace, variables, variant, version,
+FluxInstance takes: [adopt, allow_prune, always_substitute, build_metadata, common_annotations, common_labels, components,
+  controllers, decryption, distribution, distribution_auth, drift_interval, force, force_destroy, health_check_expressions,
+  health_checks, ignore_drift, ignore_missing_components, images, interval, managed_by, migrate_resources, name,
+  name at 1, name_prefix, name_suffix, operator, opts, opts at 2, patches, path, protect, prune, prune_on_destroy,
+  ready_timeout, reconcile_artifact_every, reconcile_every, reconcile_timeout, remote_kubeconfig, retain, retry_interval,
+  service_account, source, suspend, sync_name, target_namespace, timeout, variables, variables_from, variant, version,
   wait, wait_for_ready]
+FluxOperator defaults: [managed_by='pulumi']
 FluxOperator has: [claim, crds, deployments, guard, namespace, namespace_resource, objects, provider, pull_secret,
   ready, version]
 FluxOperator requires: [name and version]
-FluxOperator takes: [adopt, controllers, distribution, force_destroy, name, name at 1, namespace, opts, opts at
-    2, protect, ready_timeout, retain, version, wait_for_ready]
+FluxOperator takes: [adopt, controllers, distribution, force_destroy, managed_by, name, name at 1, namespace, opts,
+  opts at 2, protect, ready_timeout, retain, version, wait_for_ready]
 FluxSync defaults: [after=()]
 FluxSync has: [claim, config_map, guard, host_keys, kustomization, namespace, object_name, provider, ready, revision,
   secrets, source]
 FluxSync requires: [name and source]
-FluxSync takes: [adopt, after, allow_prune, decryption, drift_interval, force_destroy, health_checks, install, interval,
-  name, name at 1, namespace, object_name, opts, opts at 2, path, protect, prune, prune_on_destroy, ready_timeout,
-  retain, service_account, source, target_namespace, variables, wait_for_ready]
+FluxSync takes: [adopt, after, allow_prune, always_substitute, build_metadata, common_annotations, common_labels,
+  components, decryption, drift_interval, force, force_destroy, health_check_expressions, health_checks, ignore_drift,
+  ignore_missing_components, images, install, interval, name, name at 1, name_prefix, name_suffix, namespace, object_name,
+  opts, opts at 2, patches, path, protect, prune, prune_on_destroy, ready_timeout, remote_kubeconfig, retain, retry_interval,
+  service_account, source, suspend, target_namespace, timeout, variables, variables_from, wait_for_ready]
 GitError is: [FluxError]
 GitHubAppAuth has: [app_id, base_url, installation_id, installation_owner, private_key]
 GitHubAppAuth requires: [app_id and private_key]
 GitHubAppAuth takes: [app_id, base_url, installation_id, installation_owner, private_key]
-GitSource defaults: [recurse_submodules=False, sparse_checkout=()]
-GitSource has: [auth, branch, commit, ignore, provider, proxy, recurse_submodules, ref, semver, sparse_checkout,
-  tag, tls, url]
+GitSource defaults: [include=(), recurse_submodules=False, sparse_checkout=(), suspend=False]
+GitSource has: [auth, branch, commit, ignore, include, provider, proxy, recurse_submodules, ref, semver, sparse_checkout,
+  suspend, tag, timeout, tls, url, verify, verify_mode]
 GitSource requires: [url]
-GitSource takes: [auth, branch, commit, ignore, provider, proxy, recurse_submodules, ref, semver, sparse_checkout,
-  tag, tls, url, url at 1]
+GitSource takes: [auth, branch, commit, ignore, include, provider, proxy, recurse_submodules, ref, semver, sparse_checkout,
+  suspend, tag, timeout, tls, url, url at 1, verify, verify_mode]
+HealthCheckExpression has: [api_version, current, failed, in_progress, kind]
+HealthCheckExpression requires: [api_version and current]
+HealthCheckExpression takes: [api_version, current, failed, in_progress, kind]
+IgnoreDrift has: [paths, target]
+IgnoreDrift requires: [paths]
+IgnoreDrift takes: [paths, paths at 1, target]
+Image has: [digest, name, new_name, new_tag]
+Image requires: [name]
+Image takes: [digest, name, name at 1, new_name, new_tag]
+Include has: [from_path, repository, to_path]
+Include requires: [repository]
+Include takes: [from_path, repository, repository at 1, to_path]
 InstallArgs requires: [version]
 InstallArgs takes: [adopt, controllers, distribution, force_destroy, namespace, protect, ready_timeout, retain,
   version, wait_for_ready]
 Installer has: [claim, guard, namespace, provider, pull_secret, ready, version]
 InstanceArgs requires: [version]
-InstanceArgs takes: [adopt, allow_prune, common_annotations, common_labels, controllers, decryption, distribution,
-  distribution_auth, drift_interval, force_destroy, health_checks, interval, migrate_resources, path, protect, prune,
-  prune_on_destroy, ready_timeout, reconcile_artifact_every, reconcile_every, reconcile_timeout, retain, service_account,
-  source, sync_name, target_namespace, variables, variant, version, wait, wait_for_ready]
+InstanceArgs takes: [adopt, allow_prune, always_substitute, build_metadata, common_annotations, common_labels, components,
+  controllers, decryption, distribution, distribution_auth, drift_interval, force, force_destroy, health_check_expressions,
+  health_checks, ignore_drift, ignore_missing_components, images, interval, migrate_resources, name_prefix, name_suffix,
+  patches, path, protect, prune, prune_on_destroy, ready_timeout, reconcile_artifact_every, reconcile_every, reconcile_timeout,
+  remote_kubeconfig, retain, retry_interval, service_account, source, suspend, sync_name, target_namespace, timeout,
+  variables, variables_from, variant, version, wait, wait_for_ready]
+KubeconfigFrom has: [key, kind, name]
+KubeconfigFrom requires: [kind and name]
+KubeconfigFrom takes: [key, kind, kind at 1, name, name at 2]
 LifecycleArgs requires: [nothing]
 LifecycleArgs takes: [adopt, force_destroy, protect, ready_timeout, retain, wait_for_ready]
 OciArtifact defaults: [adopt=False, insecure=False]
@@ -130,10 +164,12 @@ OciArtifact has: [digest, push, tag, url]
 OciArtifact requires: [name]
 OciArtifact takes: [adopt, annotations, auth, directory, ignore, insecure, name, name at 1, opts, opts at 2, proxy,
   push_auth, push_proxy, push_tls, signing, tag, tls, url, verify]
-OciSource defaults: [insecure=False]
-OciSource has: [auth, digest, ignore, insecure, proxy, semver, semver_filter, tag, tls, url, verify]
+OciSource defaults: [insecure=False, suspend=False]
+OciSource has: [auth, digest, ignore, insecure, layer_media_type, layer_operation, proxy, semver, semver_filter,
+  service_account, suspend, tag, timeout, tls, trusted_root, url, verify, verify_provider]
 OciSource requires: [url]
-OciSource takes: [auth, digest, ignore, insecure, proxy, semver, semver_filter, tag, tls, url, url at 1, verify]
+OciSource takes: [auth, digest, ignore, insecure, layer_media_type, layer_operation, proxy, semver, semver_filter,
+  service_account, suspend, tag, timeout, tls, trusted_root, url, url at 1, verify, verify_provider]
 OidcIdentity has: [issuer, subject]
 OidcIdentity requires: [issuer and subject]
 OidcIdentity takes: [issuer, subject]
@@ -159,6 +195,9 @@ SigningKey takes: [name, name at 1, opts, opts at 2, rotation]
 Sops has: [age_key, pgp_key, service_account]
 Sops requires: [nothing]
 Sops takes: [age_key, pgp_key, service_account]
+SourceRef has: [kind, name, namespace]
+SourceRef requires: [kind and name]
+SourceRef takes: [kind, kind at 1, name, name at 2, namespace]
 SshAuth defaults: [scan_host_keys=False]
 SshAuth has: [known_hosts, passphrase, private_key, scan_host_keys]
 SshAuth requires: [private_key]
@@ -166,17 +205,28 @@ SshAuth takes: [known_hosts, known_hosts at 2, passphrase, private_key, private_
 Storage has: [size, storage_class]
 Storage requires: [size and storage_class]
 Storage takes: [size, storage_class]
+Sts has: [auth, endpoint, tls]
+Sts requires: [endpoint]
+Sts takes: [auth, endpoint, endpoint at 1, tls]
 Sync defaults: [after=()]
-Sync has: [after, name, settings, source]
+Sync has: [after, arguments, dependencies, name, settings, source, source_ref]
 Sync requires: [name]
-Sync takes: [after, after at 2, allow_prune, decryption, drift_interval, health_checks, interval, name, name at
-    1, path, prune, prune_on_destroy, service_account, source, target_namespace, variables]
+Sync takes: [after, after at 2, allow_prune, always_substitute, build_metadata, common_annotations, common_labels,
+  components, decryption, drift_interval, force, health_check_expressions, health_checks, ignore_drift, ignore_missing_components,
+  images, interval, name, name at 1, name_prefix, name_suffix, patches, path, prune, prune_on_destroy, remote_kubeconfig,
+  retry_interval, service_account, source, suspend, target_namespace, timeout, variables, variables_from]
 SyncArgs requires: [source]
-SyncArgs takes: [allow_prune, decryption, drift_interval, health_checks, interval, path, prune, prune_on_destroy,
-  service_account, source, target_namespace, variables]
+SyncArgs takes: [allow_prune, always_substitute, build_metadata, common_annotations, common_labels, components,
+  decryption, drift_interval, force, health_check_expressions, health_checks, ignore_drift, ignore_missing_components,
+  images, interval, name_prefix, name_suffix, patches, path, prune, prune_on_destroy, remote_kubeconfig, retry_interval,
+  service_account, source, suspend, target_namespace, timeout, variables, variables_from]
 Tls has: [ca, certificate, key]
 Tls requires: [nothing]
 Tls takes: [ca, certificate, key]
+VariablesFrom defaults: [optional=False]
+VariablesFrom has: [kind, name, optional]
+VariablesFrom requires: [kind and name]
+VariablesFrom takes: [kind, kind at 1, name, name at 2, optional]
 WorkloadIdentity has: [provider, service_account]
 WorkloadIdentity requires: [provider]
 WorkloadIdentity takes: [provider, provider at 1, service_account]
@@ -197,7 +247,7 @@ configuration BasicAuth: [password, password=secret, username, username=secret]
 configuration BearerAuth: [token, token=secret]
 configuration BucketSource: [auth, auth=access_key, auth=existing, auth=workload_identity, bucket, bucket=secret,
   endpoint, endpoint=secret, ignore, insecure, prefix, prefix=secret, provider, provider=aws, provider=azure, provider=gcp,
-  proxy, proxy=Proxy, proxy=existing, region, region=secret, tls, tls=Tls, tls=existing]
+  proxy, proxy=Proxy, proxy=existing, region, region=secret, sts, sts=Sts, suspend, timeout, tls, tls=Tls, tls=existing]
 configuration CommitOptions: [author_email, author_email=secret, author_name, author_name=secret, key_id, key_id=secret,
   message, message=secret, message_appendix, message_appendix=secret, passphrase, passphrase=secret, push, review_branch,
   review_branch=secret, signing_key, signing_key=secret]
@@ -215,36 +265,55 @@ configuration Controllers: [affinity, annotations, anti_affinity, anti_affinity=
   size=large, size=medium, size=small, storage, storage=Storage, tenant_decryption_service_account, tenant_decryption_service_account=secret,
   tenant_kubeconfig_service_account, tenant_kubeconfig_service_account=secret, tenant_service_account, tenant_service_account=secret,
   tolerate_not_ready, toleration_keys, tolerations, tolerations=Toleration, topology_spread, watch_all_namespaces]
+configuration Dependency: [name, namespace, namespace=secret, ready_expr, ready_expr=secret]
 configuration DockerConfigAuth: [config, config=secret]
 configuration Export: [namespace, spec]
 configuration GitHubAppAuth: [app_id, app_id=secret, base_url, base_url=secret, installation_id, installation_id=secret,
   installation_owner, installation_owner=secret, private_key, private_key=secret]
 configuration GitSource: [auth, auth=basic, auth=bearer, auth=existing, auth=github_app, auth=ssh, auth=workload_identity,
-  branch, branch=secret, commit, commit=secret, ignore, provider, provider=github, proxy, proxy=Proxy, proxy=existing,
-  recurse_submodules, ref, ref=secret, semver, semver=secret, sparse_checkout, tag, tag=secret, tls, tls=Tls, tls=existing,
-  url, url=secret]
+  branch, branch=secret, commit, commit=secret, ignore, include, include=Include, provider, provider=github, proxy,
+  proxy=Proxy, proxy=existing, recurse_submodules, ref, ref=secret, semver, semver=secret, sparse_checkout, suspend,
+  tag, tag=secret, timeout, tls, tls=Tls, tls=existing, url, url=secret, verify, verify=existing, verify=secret,
+  verify_mode, verify_mode=both, verify_mode=commit, verify_mode=tag]
+configuration HealthCheckExpression: [api_version, api_version=secret, current, current=secret, failed, failed=secret,
+  in_progress, in_progress=secret, kind, kind=secret]
+configuration IgnoreDrift: [paths, target]
+configuration Image: [digest, digest=secret, name, name=secret, new_name, new_name=secret, new_tag, new_tag=secret]
+configuration Include: [from_path, from_path=secret, repository, repository=secret, to_path, to_path=secret]
+configuration KubeconfigFrom: [key, key=secret, kind, kind=ConfigMap, kind=Secret, name, name=secret]
 configuration OciSource: [auth, auth=basic, auth=bearer, auth=docker_config, auth=existing, auth=workload_identity,
-  digest, digest=secret, ignore, insecure, proxy, proxy=Proxy, proxy=existing, semver, semver=secret, semver_filter,
-  semver_filter=secret, tag, tag=secret, tls, tls=Tls, tls=existing, url, url=secret, verify, verify=OidcIdentity,
-  verify=existing, verify=secret]
+  digest, digest=secret, ignore, insecure, layer_media_type, layer_media_type=secret, layer_operation, layer_operation=copy,
+  layer_operation=extract, proxy, proxy=Proxy, proxy=existing, semver, semver=secret, semver_filter, semver_filter=secret,
+  service_account, service_account=secret, suspend, tag, tag=secret, timeout, tls, tls=Tls, tls=existing, trusted_root,
+  trusted_root=existing, trusted_root=secret, url, url=secret, verify, verify=OidcIdentity, verify=existing, verify=secret,
+  verify_provider, verify_provider=cosign, verify_provider=notation]
 configuration OidcIdentity: [issuer, issuer=secret, subject, subject=secret]
-configuration OperatorArgs: [adopt, controllers, controllers=Controllers, distribution, force_destroy, namespace,
-  namespace=existing, namespace=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets,
-  protect=sync, ready_timeout, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
-  version, wait_for_ready]
+configuration OperatorArgs: [adopt, controllers, controllers=Controllers, distribution, force_destroy, managed_by,
+  managed_by=git, managed_by=pulumi, namespace, namespace=existing, namespace=secret, protect, protect=controllers,
+  protect=crds, protect=namespace, protect=secrets, protect=sync, ready_timeout, retain, retain=controllers, retain=crds,
+  retain=namespace, retain=secrets, retain=sync, version, wait_for_ready]
 configuration Proxy: [address, address=secret, password, password=secret, username, username=secret]
 configuration Sharding: [key, persistent, shards]
 configuration Signing: [identity_token, identity_token=secret, keyless, kms, kms=secret, passphrase, passphrase=secret,
   private_key, private_key=secret]
 configuration Sops: [age_key, age_key=secret, pgp_key, pgp_key=secret, service_account, service_account=secret]
+configuration SourceRef: [kind, kind=Bucket, kind=ExternalArtifact, kind=GitRepository, kind=OCIRepository, name,
+  name=secret, namespace, namespace=secret]
 configuration SshAuth: [known_hosts, known_hosts=secret, passphrase, passphrase=secret, private_key, private_key=secret,
   scan_host_keys]
 configuration Storage: [size, size=secret, storage_class, storage_class=secret]
-configuration Sync: [after, allow_prune, decryption, decryption=Sops, decryption=existing, drift_interval, health_checks,
-  interval, name, path, path=secret, prune, prune_on_destroy, service_account, service_account=secret, source, source=bucket,
-  source=git, source=oci, target_namespace, target_namespace=secret, variables]
+configuration Sts: [auth, auth=basic, auth=existing, endpoint, endpoint=secret, tls, tls=Tls, tls=existing]
+configuration Sync: [after, after=Dependency, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
+  build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, decryption,
+  decryption=Sops, decryption=existing, drift_interval, force, health_check_expressions, health_check_expressions=HealthCheckExpression,
+  health_checks, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval,
+  name, name_prefix, name_prefix=secret, name_suffix, name_suffix=secret, patches, path, path=secret, prune, prune_on_destroy,
+  remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing, remote_kubeconfig=secret, retry_interval,
+  service_account, service_account=secret, source, source=SourceRef, source=bucket, source=git, source=oci, suspend,
+  target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom]
 configuration Tls: [ca, ca=secret, certificate, certificate=secret, key, key=secret]
 configuration Toleration: [effect, key, operator, tolerationSeconds, value]
+configuration VariablesFrom: [kind, kind=ConfigMap, kind=Secret, name, name=secret, optional]
 configuration WorkloadIdentity: [provider, provider=aws, provider=azure, provider=gcp, service_account, service_account=secret]
 configuration access_key: [access_key, access_key=AccessKeyAuth]
 configuration basic: [basic, basic=BasicAuth]
@@ -260,37 +329,58 @@ configuration fleet: [backend, clusters, defaults, defaults=cluster, export, exp
   secrets_provider]
 configuration git: [git, git=GitSource]
 configuration github_app: [github_app, github_app=GitHubAppAuth]
-configuration mode-git: [adopt, allow_prune, commit_options, commit_options=CommitOptions, controllers, controllers=Controllers,
-  decryption, decryption=Sops, decryption=existing, delete_files, distribution, drift_interval, force_destroy, health_checks,
-  interval, mode, mode=git, namespace, namespace=existing, namespace=secret, path, path=secret, protect, protect=controllers,
-  protect=crds, protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy, push_auth, push_auth=basic,
-  push_auth=bearer, push_auth=github_app, push_auth=ssh, push_proxy, push_proxy=Proxy, push_tls, push_tls=Tls, ready_timeout,
-  retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync, secret_name, service_account,
-  service_account=secret, shared_generation, source, source=bucket, source=git, source=oci, syncs, syncs=Sync, target_namespace,
-  target_namespace=secret, variables, version, wait_for_ready]
-configuration mode-install: [adopt, allow_prune, controllers, controllers=Controllers, decryption, decryption=Sops,
-  decryption=existing, distribution, drift_interval, force_destroy, health_checks, interval, mode, mode=install,
-  namespace, namespace=existing, namespace=secret, path, path=secret, protect, protect=controllers, protect=crds,
-  protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy, ready_timeout, retain, retain=controllers,
-  retain=crds, retain=namespace, retain=secrets, retain=sync, service_account, service_account=secret, source, source=bucket,
-  source=git, source=oci, syncs, syncs=Sync, target_namespace, target_namespace=secret, variables, version, wait_for_ready]
-configuration mode-oci: [adopt, allow_prune, controllers, controllers=Controllers, decryption, decryption=Sops,
-  decryption=existing, distribution, drift_interval, force_destroy, health_checks, interval, mode, mode=oci, namespace,
-  namespace=existing, namespace=secret, path, path=secret, protect, protect=controllers, protect=crds, protect=namespace,
-  protect=secrets, protect=sync, prune, prune_on_destroy, push_auth, push_auth=basic, push_auth=bearer, push_auth=docker_config,
-  push_proxy, push_proxy=Proxy, push_tls, push_tls=Tls, ready_timeout, retain, retain=controllers, retain=crds,
-  retain=namespace, retain=secrets, retain=sync, service_account, service_account=secret, shared_generation, signing,
-  signing=False, signing=Signing, signing=secret, source, source=bucket, source=git, source=oci, syncs, syncs=Sync,
-  target_namespace, target_namespace=secret, variables, version, wait_for_ready]
-configuration mode-operator: [adopt, allow_prune, common_annotations, common_labels, controllers, controllers=Controllers,
-  decryption, decryption=Sops, decryption=existing, distribution, distribution=secret, distribution_auth, distribution_auth=basic,
-  distribution_auth=bearer, distribution_auth=docker_config, distribution_auth=existing, drift_interval, force_destroy,
-  health_checks, interval, migrate_resources, mode, mode=operator, operator, operator=OperatorArgs, path, path=secret,
-  protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy,
-  ready_timeout, reconcile_artifact_every, reconcile_every, reconcile_timeout, retain, retain=controllers, retain=crds,
-  retain=namespace, retain=secrets, retain=sync, service_account, service_account=secret, source, source=bucket,
-  source=git, source=oci, sync_name, syncs, syncs=Sync, target_namespace, target_namespace=secret, variables, variant,
-  variant=enterprise-alpine, variant=enterprise-distroless, variant=enterprise-distroless-fips, variant=upstream-alpine,
+configuration mode-git: [adopt, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
+  build_metadata=transformerAnnotations, commit_options, commit_options=CommitOptions, common_annotations, common_labels,
+  components, components=secret, controllers, controllers=Controllers, decryption, decryption=Sops, decryption=existing,
+  delete_files, distribution, drift_interval, force, force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression,
+  health_checks, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval,
+  managed_by, managed_by=git, managed_by=pulumi, mode, mode=git, name_prefix, name_prefix=secret, name_suffix, name_suffix=secret,
+  namespace, namespace=existing, namespace=secret, patches, path, path=secret, protect, protect=controllers, protect=crds,
+  protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy, push_auth, push_auth=basic, push_auth=bearer,
+  push_auth=github_app, push_auth=ssh, push_proxy, push_proxy=Proxy, push_tls, push_tls=Tls, ready_timeout, remote_kubeconfig,
+  remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing, remote_kubeconfig=secret, retain, retain=controllers,
+  retain=crds, retain=namespace, retain=secrets, retain=sync, retry_interval, secret_name, service_account, service_account=secret,
+  shared_generation, source, source=bucket, source=git, source=oci, suspend, syncs, syncs=Sync, target_namespace,
+  target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom, version, wait_for_ready]
+configuration mode-install: [adopt, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
+  build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, controllers,
+  controllers=Controllers, decryption, decryption=Sops, decryption=existing, distribution, drift_interval, force,
+  force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression, health_checks, ignore_drift,
+  ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval, mode, mode=install, name_prefix,
+  name_prefix=secret, name_suffix, name_suffix=secret, namespace, namespace=existing, namespace=secret, patches,
+  path, path=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync,
+  prune, prune_on_destroy, ready_timeout, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
+  remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
+  retry_interval, service_account, service_account=secret, source, source=bucket, source=git, source=oci, suspend,
+  syncs, syncs=Sync, target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom,
+  version, wait_for_ready]
+configuration mode-oci: [adopt, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
+  build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, controllers,
+  controllers=Controllers, decryption, decryption=Sops, decryption=existing, distribution, drift_interval, force,
+  force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression, health_checks, ignore_drift,
+  ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval, mode, mode=oci, name_prefix,
+  name_prefix=secret, name_suffix, name_suffix=secret, namespace, namespace=existing, namespace=secret, patches,
+  path, path=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync,
+  prune, prune_on_destroy, push_auth, push_auth=basic, push_auth=bearer, push_auth=docker_config, push_proxy, push_proxy=Proxy,
+  push_tls, push_tls=Tls, ready_timeout, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
+  remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
+  retry_interval, service_account, service_account=secret, shared_generation, signing, signing=False, signing=Signing,
+  signing=secret, source, source=bucket, source=git, source=oci, suspend, syncs, syncs=Sync, target_namespace, target_namespace=secret,
+  timeout, variables, variables_from, variables_from=VariablesFrom, version, wait_for_ready]
+configuration mode-operator: [adopt, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
+  build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, controllers,
+  controllers=Controllers, decryption, decryption=Sops, decryption=existing, distribution, distribution=secret,
+  distribution_auth, distribution_auth=basic, distribution_auth=bearer, distribution_auth=docker_config, distribution_auth=existing,
+  drift_interval, force, force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression,
+  health_checks, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval,
+  managed_by, managed_by=git, managed_by=pulumi, migrate_resources, mode, mode=operator, name_prefix, name_prefix=secret,
+  name_suffix, name_suffix=secret, operator, operator=OperatorArgs, patches, path, path=secret, protect, protect=controllers,
+  protect=crds, protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy, ready_timeout, reconcile_artifact_every,
+  reconcile_every, reconcile_timeout, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
+  remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
+  retry_interval, service_account, service_account=secret, source, source=bucket, source=git, source=oci, suspend,
+  sync_name, syncs, syncs=Sync, target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom,
+  variant, variant=enterprise-alpine, variant=enterprise-distroless, variant=enterprise-distroless-fips, variant=upstream-alpine,
   version, wait, wait_for_ready]
 configuration oci: [oci, oci=OciSource]
 configuration secret: [secret]
@@ -298,10 +388,11 @@ configuration ssh: [ssh, ssh=SshAuth]
 configuration stack: [config]
 configuration workload_identity: [workload_identity, workload_identity=WorkloadIdentity]
 flux_components: [AccessKeyAuth, ArtifactError, BasicAuth, BearerAuth, BucketSource, ClusterError, CommitOptions,
-  ControllerOptions, Controllers, DeliveryArgs, DeployKey, DistributionError, DockerConfigAuth, Existing, FluxBootstrapGit,
-  FluxBootstrapOci, FluxError, FluxInstall, FluxInstance, FluxOperator, FluxSync, GitError, GitHubAppAuth, GitSource,
-  InstallArgs, Installer, InstanceArgs, LifecycleArgs, OciArtifact, OciSource, OidcIdentity, OperatorArgs, OptionError,
-  OwnershipError, Proxy, Sharding, Signing, SigningKey, Sops, SshAuth, Storage, Sync, SyncArgs, Tls, WorkloadIdentity,
+  ControllerOptions, Controllers, DeliveryArgs, Dependency, DeployKey, DistributionError, DockerConfigAuth, Existing,
+  FluxBootstrapGit, FluxBootstrapOci, FluxError, FluxInstall, FluxInstance, FluxOperator, FluxSync, GitError, GitHubAppAuth,
+  GitSource, HealthCheckExpression, IgnoreDrift, Image, Include, InstallArgs, Installer, InstanceArgs, KubeconfigFrom,
+  LifecycleArgs, OciArtifact, OciSource, OidcIdentity, OperatorArgs, OptionError, OwnershipError, Proxy, Sharding,
+  Signing, SigningKey, Sops, SourceRef, SshAuth, Storage, Sts, Sync, SyncArgs, Tls, VariablesFrom, WorkloadIdentity,
   render]
 flux_components.config: [run_stack]
 flux_components.testing: [KubernetesObject, Publication, Resource, Result, run]

@@ -1,16 +1,18 @@
 # Written by ./dev record fleet.
 cluster git managers: [flux-components, flux-components-steps]
-cluster git marks: [flux-components/generation, flux-components/object, flux-components/owner]
+cluster git marks: [flux-components/claim, flux-components/generation, flux-components/object, flux-components/owner]
 cluster git owners: ['organization/urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit::flux']
 cluster install managers: [flux-components, flux-components-steps]
-cluster install marks: [flux-components/installer, flux-components/object, flux-components/owner]
+cluster install marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/object,
+  flux-components/owner]
 cluster install owners: ['organization/urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall::flux',
   'organization/urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync::root', 'organization/urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync::sync-apps']
 cluster oci managers: [flux-components, flux-components-steps]
-cluster oci marks: [flux-components/generation, flux-components/object, flux-components/owner]
+cluster oci marks: [flux-components/claim, flux-components/generation, flux-components/object, flux-components/owner]
 cluster oci owners: ['organization/urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci::flux']
 cluster operator managers: [flux-components, flux-components-steps]
-cluster operator marks: [flux-components/installer, flux-components/object, flux-components/owner]
+cluster operator marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/object,
+  flux-components/owner]
 cluster operator owners: ['organization/urn:pulumi:prod.operator::flux-components::flux-components:index:FluxInstance::flux',
   'organization/urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator::operator', 'organization/urn:pulumi:prod.operator::flux-components::flux-components:index:FluxSync::sync-apps']
 files in Git: [clusters/git/flux-system/kustomization.yaml, clusters/git/flux-system/settings.yaml, clusters/shared/flux-system/gotk-components.yaml,
@@ -26,71 +28,81 @@ outputs of Stack: [cluster, commit, digest, fingerprint, namespace, revision, sy
 step Anchor inputs: [cluster]
 step Anchor outputs: [cluster]
 step Anchor provider: ['flux_components.steps.claim:AnchorProvider']
-step Claim inputs: [borrowed, cluster, connection, connection.context, forceDestroy, formerObjects, formerOwners,
-  handedOver, installerStake, installerStake.force, installerStake.formerSyncs, installerStake.installerStake, installerStake.installerStake.force,
-  installerStake.installerStake.formerSyncs, installerStake.installerStake.isOperator, installerStake.installerStake.objects,
-  installerStake.installerStake.owners, installerStake.installerStake.root, installerStake.installerStake.sweepsSyncs,
-  installerStake.instance, installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.pruning,
-  installerStake.retained, installerStake.root, installerStake.sweepsSyncs, instance, isOperator, namespace, notices,
-  objectName, objects, owner, pruning, retained, root, stake, stake.force, stake.formerSyncs, stake.installerStake,
+step Claim inputs: [borrowed, claimId, cluster, connection, connection.context, forceDestroy, formerObjects, formerOwners,
+  handedOver, installerStake, installerStake.claimId, installerStake.force, installerStake.formerSyncs, installerStake.installerStake,
+  installerStake.installerStake.claimId, installerStake.installerStake.force, installerStake.installerStake.formerSyncs,
+  installerStake.installerStake.isOperator, installerStake.installerStake.objects, installerStake.installerStake.owners,
+  installerStake.installerStake.ownsByName, installerStake.installerStake.sweepsSyncs, installerStake.instance,
+  installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.ownsByName, installerStake.pruning,
+  installerStake.retained, installerStake.sweepsSyncs, instance, isOperator, namespace, notices, objectName, objects,
+  owner, pruning, retained, root, stake, stake.claimId, stake.force, stake.formerSyncs, stake.installerStake, stake.installerStake.claimId,
   stake.installerStake.force, stake.installerStake.formerSyncs, stake.installerStake.isOperator, stake.installerStake.objects,
-  stake.installerStake.owners, stake.installerStake.root, stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator,
-  stake.objects, stake.owners, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs, sweepsSyncs, targets,
-  timeout]
-step Claim outputs: [borrowed, cluster, connection, connection.context, forceDestroy, formerObjects, formerOwners,
-  handedOver, installerStake, installerStake.force, installerStake.formerSyncs, installerStake.installerStake, installerStake.installerStake.force,
-  installerStake.installerStake.formerSyncs, installerStake.installerStake.isOperator, installerStake.installerStake.objects,
-  installerStake.installerStake.owners, installerStake.installerStake.root, installerStake.installerStake.sweepsSyncs,
-  installerStake.instance, installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.pruning,
-  installerStake.retained, installerStake.root, installerStake.sweepsSyncs, instance, isOperator, namespace, notices,
-  objectName, objects, owner, pruning, retained, root, stake, stake.force, stake.formerSyncs, stake.installerStake,
+  stake.installerStake.owners, stake.installerStake.ownsByName, stake.installerStake.sweepsSyncs, stake.instance,
+  stake.isOperator, stake.objects, stake.owners, stake.ownsByName, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs,
+  sweepsSyncs, timeout]
+step Claim outputs: [borrowed, claimId, cluster, connection, connection.context, forceDestroy, formerObjects, formerOwners,
+  handedOver, installerStake, installerStake.claimId, installerStake.force, installerStake.formerSyncs, installerStake.installerStake,
+  installerStake.installerStake.claimId, installerStake.installerStake.force, installerStake.installerStake.formerSyncs,
+  installerStake.installerStake.isOperator, installerStake.installerStake.objects, installerStake.installerStake.owners,
+  installerStake.installerStake.ownsByName, installerStake.installerStake.sweepsSyncs, installerStake.instance,
+  installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.ownsByName, installerStake.pruning,
+  installerStake.retained, installerStake.sweepsSyncs, instance, isOperator, namespace, notices, objectName, objects,
+  owner, pruning, retained, root, stake, stake.claimId, stake.force, stake.formerSyncs, stake.installerStake, stake.installerStake.claimId,
   stake.installerStake.force, stake.installerStake.formerSyncs, stake.installerStake.isOperator, stake.installerStake.objects,
-  stake.installerStake.owners, stake.installerStake.root, stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator,
-  stake.objects, stake.owners, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs, sweepsSyncs, targets,
-  timeout]
+  stake.installerStake.owners, stake.installerStake.ownsByName, stake.installerStake.sweepsSyncs, stake.instance,
+  stake.isOperator, stake.objects, stake.owners, stake.ownsByName, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs,
+  sweepsSyncs, timeout]
 step Claim provider: ['flux_components.steps.claim:ClaimProvider']
-step ControllersReady inputs: [cluster, connection, connection.context, controllers, digest, namespace, timeout]
-step ControllersReady outputs: [cluster, connection, connection.context, controllers, digest, fingerprint, namespace,
-  timeout]
+step ControllersReady inputs: [asked, cluster, connection, connection.context, controllers, digest, namespace, timeout]
+step ControllersReady outputs: [asked, cluster, connection, connection.context, controllers, digest, fingerprint,
+  namespace, timeout]
 step ControllersReady provider: ['flux_components.steps.ready:ControllersReadyProvider']
-step Crds inputs: [cluster, connection, connection.context, crds, owner, retained]
-step Crds outputs: [cluster, connection, connection.context, crds, owner, retained, states]
+step Crds inputs: [claimId, cluster, connection, connection.context, crds, irreplaceable, owner, retained]
+step Crds outputs: [claimId, cluster, connection, connection.context, crds, irreplaceable, owner, retained, states]
 step Crds provider: ['flux_components.steps.crds:CrdsProvider']
-step Guard inputs: [cluster, connection, connection.context, installerStake, installerStake.force, installerStake.formerSyncs,
-  installerStake.installerStake, installerStake.installerStake.force, installerStake.installerStake.formerSyncs,
-  installerStake.installerStake.isOperator, installerStake.installerStake.objects, installerStake.installerStake.owners,
-  installerStake.installerStake.root, installerStake.installerStake.sweepsSyncs, installerStake.instance, installerStake.isOperator,
-  installerStake.objects, installerStake.owners, installerStake.pruning, installerStake.retained, installerStake.root,
-  installerStake.sweepsSyncs, pruning, stake, stake.force, stake.formerSyncs, stake.installerStake, stake.installerStake.force,
+step Guard inputs: [cluster, connection, connection.context, installerStake, installerStake.claimId, installerStake.force,
+  installerStake.formerSyncs, installerStake.installerStake, installerStake.installerStake.claimId, installerStake.installerStake.force,
+  installerStake.installerStake.formerSyncs, installerStake.installerStake.isOperator, installerStake.installerStake.objects,
+  installerStake.installerStake.owners, installerStake.installerStake.ownsByName, installerStake.installerStake.sweepsSyncs,
+  installerStake.instance, installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.ownsByName,
+  installerStake.pruning, installerStake.retained, installerStake.sweepsSyncs, marked, marking, marking.release,
+  marking.unmark, pruning, stake, stake.claimId, stake.force, stake.formerSyncs, stake.installerStake, stake.installerStake.claimId,
+  stake.installerStake.force, stake.installerStake.formerSyncs, stake.installerStake.isOperator, stake.installerStake.objects,
+  stake.installerStake.owners, stake.installerStake.ownsByName, stake.installerStake.sweepsSyncs, stake.instance,
+  stake.isOperator, stake.objects, stake.owners, stake.ownsByName, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs]
+step Guard outputs: [cluster, connection, connection.context, installerStake, installerStake.claimId, installerStake.force,
+  installerStake.formerSyncs, installerStake.installerStake, installerStake.installerStake.claimId, installerStake.installerStake.force,
+  installerStake.installerStake.formerSyncs, installerStake.installerStake.isOperator, installerStake.installerStake.objects,
+  installerStake.installerStake.owners, installerStake.installerStake.ownsByName, installerStake.installerStake.sweepsSyncs,
+  installerStake.instance, installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.ownsByName,
+  installerStake.pruning, installerStake.retained, installerStake.sweepsSyncs, marked, pruning, stake, stake.claimId,
+  stake.force, stake.formerSyncs, stake.installerStake, stake.installerStake.claimId, stake.installerStake.force,
   stake.installerStake.formerSyncs, stake.installerStake.isOperator, stake.installerStake.objects, stake.installerStake.owners,
-  stake.installerStake.root, stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator, stake.objects,
-  stake.owners, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs]
-step Guard outputs: [cluster, connection, connection.context, installerStake, installerStake.force, installerStake.formerSyncs,
-  installerStake.installerStake, installerStake.installerStake.force, installerStake.installerStake.formerSyncs,
-  installerStake.installerStake.isOperator, installerStake.installerStake.objects, installerStake.installerStake.owners,
-  installerStake.installerStake.root, installerStake.installerStake.sweepsSyncs, installerStake.instance, installerStake.isOperator,
-  installerStake.objects, installerStake.owners, installerStake.pruning, installerStake.retained, installerStake.root,
-  installerStake.sweepsSyncs, pruning, stake, stake.force, stake.formerSyncs, stake.installerStake, stake.installerStake.force,
-  stake.installerStake.formerSyncs, stake.installerStake.isOperator, stake.installerStake.objects, stake.installerStake.owners,
-  stake.installerStake.root, stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator, stake.objects,
-  stake.owners, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs]
+  stake.installerStake.ownsByName, stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator, stake.objects,
+  stake.owners, stake.ownsByName, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs]
 step Guard provider: ['flux_components.steps.guard:GuardProvider']
-step InstanceReady inputs: [cluster, connection, connection.context, digest, instance, operator, sync, timeout]
-step InstanceReady outputs: [cluster, connection, connection.context, digest, installed, instance, operator, revision,
-  sync, timeout]
+step InstanceReady inputs: [asked, cluster, connection, connection.context, digest, instance, operator, sync, timeout]
+step InstanceReady outputs: [asked, cluster, connection, connection.context, digest, installed, instance, operator,
+  revision, sync, timeout]
 step InstanceReady provider: ['flux_components.steps.ready:InstanceReadyProvider']
+step Interlock inputs: [cluster, connection, connection.context, irreplaceable, owner, replaceable]
+step Interlock outputs: [cluster, connection, connection.context, irreplaceable, owner, replaceable]
+step Interlock provider: ['flux_components.steps.interlock:InterlockProvider']
 step Migration inputs: [apiVersions, cluster, connection, connection.context, version]
 step Migration outputs: [apiVersions, cluster, connection, connection.context, version]
 step Migration provider: ['flux_components.steps.migration:MigrationProvider']
+step OperatorHandover inputs: [cluster, connection, connection.context, inGit]
+step OperatorHandover outputs: [cluster, connection, connection.context, inGit]
+step OperatorHandover provider: ['flux_components.steps.operator_handover:OperatorHandoverProvider']
 step Prepare inputs: [cluster, connection, connection.context, instance, version]
 step Prepare outputs: [cluster, connection, connection.context, instance, version]
 step Prepare provider: ['flux_components.steps.prepare:PrepareProvider']
 step Publish inputs: [allowPrune, branch, changes, cluster, connection, connection.context, files, folder, generation,
   gitAccess, gitAccess.authorName, gitAccess.credentials, gitAccess.credentials.identity, gitAccess.credentials.known_hosts,
-  message, objects, objects.borrowed, objects.owned, overlay, prune, push, root, url, variables]
+  message, objects, objects.borrowed, objects.owned, overlay, prune, push, root, url, variables, version]
 step Publish outputs: [allowPrune, branch, cluster, commit, connection, connection.context, files, folder, generation,
   gitAccess, gitAccess.authorName, gitAccess.credentials, gitAccess.credentials.identity, gitAccess.credentials.known_hosts,
-  message, objects, objects.borrowed, objects.owned, overlay, prune, push, root, url, variables]
+  message, objects, objects.borrowed, objects.owned, overlay, prune, push, root, url, variables, version]
 step Publish provider: ['flux_components.steps.publish:PublishProvider']
 step PushRoot inputs: [allowPrune, changes, cluster, connection, connection.context, digest, generation, manifests,
   objects, objects.borrowed, objects.owned, owner, prune, root, tag, url, variables]
@@ -100,21 +112,25 @@ step PushRoot provider: ['flux_components.steps.push:PushRootProvider']
 step Resume inputs: [cluster, connection, connection.context, release, root, source, timeout]
 step Resume outputs: [cluster, connection, connection.context, release, root, source, timeout]
 step Resume provider: ['flux_components.steps.resume:ResumeProvider']
-step Retire inputs: [borrowed, cluster, connection, connection.context, namespace, release, stake, stake.force,
-  stake.formerSyncs, stake.objects, stake.owners, stake.root, stake.sweepsSyncs, timeout]
-step Retire outputs: [borrowed, cluster, connection, connection.context, namespace, release, stake, stake.force,
-  stake.formerSyncs, stake.objects, stake.owners, stake.root, stake.sweepsSyncs, timeout]
-step Retire provider: ['flux_components.steps.retire:RetireProvider']
-step SyncReady inputs: [cluster, connection, connection.context, digest, kustomization, release, source, timeout]
-step SyncReady outputs: [cluster, connection, connection.context, digest, kustomization, release, revision, source,
+step Retire inputs: [borrowed, cluster, connection, connection.context, namespace, release, stake, stake.claimId,
+  stake.force, stake.formerSyncs, stake.objects, stake.owners, stake.ownsByName, stake.root, stake.sweepsSyncs,
   timeout]
+step Retire outputs: [borrowed, cluster, connection, connection.context, namespace, release, stake, stake.claimId,
+  stake.force, stake.formerSyncs, stake.objects, stake.owners, stake.ownsByName, stake.root, stake.sweepsSyncs,
+  timeout]
+step Retire provider: ['flux_components.steps.retire:RetireProvider']
+step SyncReady inputs: [asked, cluster, connection, connection.context, digest, kustomization, release, source,
+  timeout]
+step SyncReady outputs: [asked, cluster, connection, connection.context, digest, kustomization, release, revision,
+  source, timeout]
 step SyncReady provider: ['flux_components.steps.ready:SyncReadyProvider']
 tags of the root artifact: [generation-6754af9632a2745e-1-<digest>, prod]
 urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit: [flux]
 urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$kubernetes:apps/v1:Deployment: [flux-kustomize-controller,
   flux-source-controller]
 urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:ConfigMap: [flux-variables]
-urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:Namespace: [flux-namespace]
+urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:Namespace: [flux-cluster-identity,
+  flux-namespace]
 urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:ResourceQuota: [
   flux-critical-pods]
 urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:Secret: [flux-auth]
@@ -141,6 +157,8 @@ urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$pul
   flux-crds]
 urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:Guard: [
   flux-guard]
+? urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:Interlock
+: [flux-interlock]
 ? urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:Migration
 : [flux-migration]
 urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:Publish: [
@@ -151,12 +169,13 @@ urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$pul
   flux-retire]
 ? urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:SyncReady
 : [flux-root-ready, flux-sync-apps-ready]
-urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit$pulumi:providers:kubernetes: [flux-kubernetes]
+urn:pulumi:prod.git::flux-components::pulumi:providers:kubernetes: [flux-FluxBootstrapGit-kubernetes]
 urn:pulumi:prod.git::flux-components::pulumi:pulumi:Stack: [flux-components-prod.git]
 urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall: [flux]
 urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$kubernetes:apps/v1:Deployment: [flux-kustomize-controller,
   flux-source-controller]
-urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$kubernetes:core/v1:Namespace: [flux-namespace]
+urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$kubernetes:core/v1:Namespace: [flux-cluster-identity,
+  flux-namespace]
 urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$kubernetes:core/v1:ResourceQuota: [
   flux-critical-pods]
 urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$kubernetes:core/v1:Service: [flux-source-controller]
@@ -178,9 +197,10 @@ urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$pulu
   flux-crds]
 urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$pulumi-python:dynamic/flux-components:Guard: [
   flux-guard]
+? urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$pulumi-python:dynamic/flux-components:Interlock
+: [flux-interlock]
 ? urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$pulumi-python:dynamic/flux-components:Migration
 : [flux-migration]
-urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall$pulumi:providers:kubernetes: [flux-kubernetes]
 urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync: [root, sync-apps]
 urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync$kubernetes:core/v1:ConfigMap: [root-variables,
   sync-apps-variables]
@@ -196,13 +216,17 @@ urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync$pulumi-
   root-claim, sync-apps-claim]
 urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:Guard: [
   root-guard, sync-apps-guard]
+urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:Interlock: [
+  root-interlock, sync-apps-interlock]
 urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:SyncReady: [
   root-ready, sync-apps-ready]
+urn:pulumi:prod.install::flux-components::pulumi:providers:kubernetes: [flux-FluxInstall-kubernetes]
 urn:pulumi:prod.install::flux-components::pulumi:pulumi:Stack: [flux-components-prod.install]
 urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci: [flux]
 urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$kubernetes:apps/v1:Deployment: [flux-kustomize-controller,
   flux-source-controller]
 urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$kubernetes:core/v1:ConfigMap: [flux-variables]
+urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$kubernetes:core/v1:Namespace: [flux-cluster-identity]
 urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$kubernetes:core/v1:ResourceQuota: [
   flux-critical-pods]
 urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$kubernetes:core/v1:Secret: [flux-sync-apps-auth]
@@ -231,6 +255,8 @@ urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$pul
   flux-crds]
 urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:Guard: [
   flux-guard]
+? urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:Interlock
+: [flux-interlock]
 ? urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:Migration
 : [flux-migration]
 ? urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:PushRoot
@@ -241,7 +267,7 @@ urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$pul
   flux-retire]
 ? urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:SyncReady
 : [flux-root-ready, flux-sync-apps-ready]
-urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci$pulumi:providers:kubernetes: [flux-kubernetes]
+urn:pulumi:prod.oci::flux-components::pulumi:providers:kubernetes: [flux-FluxBootstrapOci-kubernetes]
 urn:pulumi:prod.oci::flux-components::pulumi:pulumi:Stack: [flux-components-prod.oci]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxInstance: [flux]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxInstance$kubernetes:core/v1:ConfigMap: [flux-variables]
@@ -256,11 +282,16 @@ urn:pulumi:prod.operator::flux-components::flux-components:index:FluxInstance$pu
   flux-guard]
 ? urn:pulumi:prod.operator::flux-components::flux-components:index:FluxInstance$pulumi-python:dynamic/flux-components:InstanceReady
 : [flux-ready]
+? urn:pulumi:prod.operator::flux-components::flux-components:index:FluxInstance$pulumi-python:dynamic/flux-components:Interlock
+: [flux-interlock]
+? urn:pulumi:prod.operator::flux-components::flux-components:index:FluxInstance$pulumi-python:dynamic/flux-components:OperatorHandover
+: [flux-handover]
 ? urn:pulumi:prod.operator::flux-components::flux-components:index:FluxInstance$pulumi-python:dynamic/flux-components:Prepare
 : [flux-prepare]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator: [operator]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$kubernetes:apps/v1:Deployment: [operator-flux-operator]
-urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$kubernetes:core/v1:Namespace: [operator-namespace]
+urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$kubernetes:core/v1:Namespace: [operator-cluster-identity,
+  operator-namespace]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$kubernetes:core/v1:Service: [operator-flux-operator]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$kubernetes:core/v1:ServiceAccount: [
   operator-flux-operator]
@@ -278,7 +309,10 @@ urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$pu
   operator-crds]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$pulumi-python:dynamic/flux-components:Guard: [
   operator-guard]
-urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$pulumi:providers:kubernetes: [operator-kubernetes]
+? urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$pulumi-python:dynamic/flux-components:Interlock
+: [operator-interlock]
+? urn:pulumi:prod.operator::flux-components::flux-components:index:FluxOperator$pulumi-python:dynamic/flux-components:OperatorHandover
+: [operator-handover]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxSync: [sync-apps]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxSync$kubernetes:core/v1:ConfigMap: [sync-apps-variables]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxSync$kubernetes:core/v1:Secret: [sync-apps-auth]
@@ -292,6 +326,9 @@ urn:pulumi:prod.operator::flux-components::flux-components:index:FluxSync$pulumi
   sync-apps-claim]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:Guard: [
   sync-apps-guard]
+urn:pulumi:prod.operator::flux-components::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:Interlock: [
+  sync-apps-interlock]
 urn:pulumi:prod.operator::flux-components::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:SyncReady: [
   sync-apps-ready]
+urn:pulumi:prod.operator::flux-components::pulumi:providers:kubernetes: [operator-FluxOperator-kubernetes]
 urn:pulumi:prod.operator::flux-components::pulumi:pulumi:Stack: [flux-components-prod.operator]

@@ -1,16 +1,18 @@
 # Written by ./dev record program.
 cluster git managers: [flux-components, flux-components-steps]
-cluster git marks: [flux-components/object, flux-components/owner]
+cluster git marks: [flux-components/claim, flux-components/object, flux-components/owner]
 cluster git owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxBootstrapGit::git']
 cluster install managers: [flux-components, flux-components-steps]
-cluster install marks: [flux-components/installer, flux-components/object, flux-components/owner]
+cluster install marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/object,
+  flux-components/owner]
 cluster install owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxInstall::install', 'organization/urn:pulumi:test::story::flux-components:index:FluxSync::from-artifact',
   'organization/urn:pulumi:test::story::flux-components:index:FluxSync::from-git']
 cluster oci managers: [flux-components, flux-components-steps]
-cluster oci marks: [flux-components/object, flux-components/owner]
+cluster oci marks: [flux-components/claim, flux-components/object, flux-components/owner]
 cluster oci owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxBootstrapOci::oci']
 cluster operator managers: [flux-components, flux-components-steps]
-cluster operator marks: [flux-components/installer, flux-components/object, flux-components/owner]
+cluster operator marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/object,
+  flux-components/owner]
 cluster operator owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxInstance::instance', 'organization/urn:pulumi:test::story::flux-components:index:FluxOperator::operator']
 digest of the folder: ['sha256:3da10345d3814acc50a7a62fd36ac09ea4278a896820b507aca97d08960df2fd']
 files in Git: [clusters/git/flux-system/gotk-components.yaml, clusters/git/flux-system/gotk-sync.yaml, clusters/git/flux-system/kustomization.yaml,
@@ -32,66 +34,76 @@ step Adopt provider: ['flux_components.steps.adopt:AdoptProvider']
 step Anchor inputs: [cluster]
 step Anchor outputs: [cluster]
 step Anchor provider: ['flux_components.steps.claim:AnchorProvider']
-step Claim inputs: [borrowed, cluster, connection, connection.kubeconfig, forceDestroy, formerObjects, formerOwners,
-  gitAccess, gitAccess.authorName, gitAccess.credentials, gitAccess.credentials.identity, gitAccess.credentials.known_hosts,
-  handedOver, installerStake, installerStake.force, installerStake.formerSyncs, installerStake.isOperator, installerStake.objects,
-  installerStake.owners, installerStake.root, installerStake.sweepsSyncs, instance, isOperator, namespace, notices,
-  objectName, objects, owner, pruning, publishedFiles, publishedFiles.branch, publishedFiles.fingerprints, publishedFiles.folder,
-  publishedFiles.message, publishedFiles.url, retained, root, stake, stake.force, stake.formerSyncs, stake.installerStake,
-  stake.installerStake.force, stake.installerStake.formerSyncs, stake.installerStake.isOperator, stake.installerStake.objects,
-  stake.installerStake.owners, stake.installerStake.root, stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator,
-  stake.objects, stake.owners, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs, sweepsSyncs, targets,
-  timeout]
-step Claim outputs: [borrowed, cluster, connection, connection.kubeconfig, forceDestroy, formerObjects, formerOwners,
-  gitAccess, gitAccess.authorName, gitAccess.credentials, gitAccess.credentials.identity, gitAccess.credentials.known_hosts,
-  handedOver, installerStake, installerStake.force, installerStake.formerSyncs, installerStake.isOperator, installerStake.objects,
-  installerStake.owners, installerStake.root, installerStake.sweepsSyncs, instance, isOperator, namespace, notices,
-  objectName, objects, owner, pruning, publishedFiles, publishedFiles.branch, publishedFiles.fingerprints, publishedFiles.folder,
-  publishedFiles.message, publishedFiles.url, retained, root, stake, stake.force, stake.formerSyncs, stake.installerStake,
-  stake.installerStake.force, stake.installerStake.formerSyncs, stake.installerStake.isOperator, stake.installerStake.objects,
-  stake.installerStake.owners, stake.installerStake.root, stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator,
-  stake.objects, stake.owners, stake.pruning, stake.retained, stake.root, stake.sweepsSyncs, sweepsSyncs, targets,
-  timeout]
+step Claim inputs: [borrowed, claimId, cluster, connection, connection.kubeconfig, forceDestroy, formerObjects,
+  formerOwners, gitAccess, gitAccess.authorName, gitAccess.credentials, gitAccess.credentials.identity, gitAccess.credentials.known_hosts,
+  handedOver, installerStake, installerStake.claimId, installerStake.force, installerStake.formerSyncs, installerStake.isOperator,
+  installerStake.objects, installerStake.owners, installerStake.ownsByName, installerStake.sweepsSyncs, instance,
+  isOperator, namespace, notices, objectName, objects, owner, pruning, publishedFiles, publishedFiles.branch, publishedFiles.fingerprints,
+  publishedFiles.folder, publishedFiles.message, publishedFiles.url, retained, root, stake, stake.claimId, stake.force,
+  stake.formerSyncs, stake.installerStake, stake.installerStake.claimId, stake.installerStake.force, stake.installerStake.formerSyncs,
+  stake.installerStake.isOperator, stake.installerStake.objects, stake.installerStake.owners, stake.installerStake.ownsByName,
+  stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator, stake.objects, stake.owners, stake.ownsByName,
+  stake.pruning, stake.retained, stake.root, stake.sweepsSyncs, sweepsSyncs, timeout]
+step Claim outputs: [borrowed, claimId, cluster, connection, connection.kubeconfig, forceDestroy, formerObjects,
+  formerOwners, gitAccess, gitAccess.authorName, gitAccess.credentials, gitAccess.credentials.identity, gitAccess.credentials.known_hosts,
+  handedOver, installerStake, installerStake.claimId, installerStake.force, installerStake.formerSyncs, installerStake.isOperator,
+  installerStake.objects, installerStake.owners, installerStake.ownsByName, installerStake.sweepsSyncs, instance,
+  isOperator, namespace, notices, objectName, objects, owner, pruning, publishedFiles, publishedFiles.branch, publishedFiles.fingerprints,
+  publishedFiles.folder, publishedFiles.message, publishedFiles.url, retained, root, stake, stake.claimId, stake.force,
+  stake.formerSyncs, stake.installerStake, stake.installerStake.claimId, stake.installerStake.force, stake.installerStake.formerSyncs,
+  stake.installerStake.isOperator, stake.installerStake.objects, stake.installerStake.owners, stake.installerStake.ownsByName,
+  stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator, stake.objects, stake.owners, stake.ownsByName,
+  stake.pruning, stake.retained, stake.root, stake.sweepsSyncs, sweepsSyncs, timeout]
 step Claim provider: ['flux_components.steps.claim:ClaimProvider']
-step ControllersReady inputs: [cluster, connection, connection.kubeconfig, controllers, digest, namespace, timeout]
-step ControllersReady outputs: [cluster, connection, connection.kubeconfig, controllers, digest, fingerprint, namespace,
+step ControllersReady inputs: [asked, cluster, connection, connection.kubeconfig, controllers, digest, namespace,
   timeout]
+step ControllersReady outputs: [asked, cluster, connection, connection.kubeconfig, controllers, digest, fingerprint,
+  namespace, timeout]
 step ControllersReady provider: ['flux_components.steps.ready:ControllersReadyProvider']
-step Crds inputs: [cluster, connection, connection.kubeconfig, crds, owner, retained]
-step Crds outputs: [cluster, connection, connection.kubeconfig, crds, owner, retained, states]
+step Crds inputs: [claimId, cluster, connection, connection.kubeconfig, crds, irreplaceable, owner, retained]
+step Crds outputs: [claimId, cluster, connection, connection.kubeconfig, crds, irreplaceable, owner, retained, states]
 step Crds provider: ['flux_components.steps.crds:CrdsProvider']
-step Guard inputs: [cluster, connection, connection.kubeconfig, installerStake, installerStake.force, installerStake.formerSyncs,
-  installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.root, installerStake.sweepsSyncs,
-  pruning, stake, stake.force, stake.formerSyncs, stake.installerStake, stake.installerStake.force, stake.installerStake.formerSyncs,
-  stake.installerStake.isOperator, stake.installerStake.objects, stake.installerStake.owners, stake.installerStake.root,
-  stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator, stake.objects, stake.owners, stake.pruning,
-  stake.retained, stake.root, stake.sweepsSyncs]
-step Guard outputs: [cluster, connection, connection.kubeconfig, installerStake, installerStake.force, installerStake.formerSyncs,
-  installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.root, installerStake.sweepsSyncs,
-  pruning, stake, stake.force, stake.formerSyncs, stake.installerStake, stake.installerStake.force, stake.installerStake.formerSyncs,
-  stake.installerStake.isOperator, stake.installerStake.objects, stake.installerStake.owners, stake.installerStake.root,
-  stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator, stake.objects, stake.owners, stake.pruning,
-  stake.retained, stake.root, stake.sweepsSyncs]
+step Guard inputs: [cluster, connection, connection.kubeconfig, installerStake, installerStake.claimId, installerStake.force,
+  installerStake.formerSyncs, installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.ownsByName,
+  installerStake.sweepsSyncs, marked, marking, marking.release, marking.unmark, pruning, stake, stake.claimId, stake.force,
+  stake.formerSyncs, stake.installerStake, stake.installerStake.claimId, stake.installerStake.force, stake.installerStake.formerSyncs,
+  stake.installerStake.isOperator, stake.installerStake.objects, stake.installerStake.owners, stake.installerStake.ownsByName,
+  stake.installerStake.sweepsSyncs, stake.instance, stake.isOperator, stake.objects, stake.owners, stake.ownsByName,
+  stake.pruning, stake.retained, stake.root, stake.sweepsSyncs]
+step Guard outputs: [cluster, connection, connection.kubeconfig, installerStake, installerStake.claimId, installerStake.force,
+  installerStake.formerSyncs, installerStake.isOperator, installerStake.objects, installerStake.owners, installerStake.ownsByName,
+  installerStake.sweepsSyncs, marked, pruning, stake, stake.claimId, stake.force, stake.formerSyncs, stake.installerStake,
+  stake.installerStake.claimId, stake.installerStake.force, stake.installerStake.formerSyncs, stake.installerStake.isOperator,
+  stake.installerStake.objects, stake.installerStake.owners, stake.installerStake.ownsByName, stake.installerStake.sweepsSyncs,
+  stake.instance, stake.isOperator, stake.objects, stake.owners, stake.ownsByName, stake.pruning, stake.retained,
+  stake.root, stake.sweepsSyncs]
 step Guard provider: ['flux_components.steps.guard:GuardProvider']
 step HostKeys inputs: [host]
 step HostKeys outputs: [host, knownHosts]
 step HostKeys provider: ['flux_components.steps.host_keys:HostKeysProvider']
-step InstanceReady inputs: [cluster, connection, connection.kubeconfig, digest, instance, operator, sync, timeout]
-step InstanceReady outputs: [cluster, connection, connection.kubeconfig, digest, installed, instance, operator,
+step InstanceReady inputs: [asked, cluster, connection, connection.kubeconfig, digest, instance, operator, sync,
+  timeout]
+step InstanceReady outputs: [asked, cluster, connection, connection.kubeconfig, digest, installed, instance, operator,
   revision, sync, timeout]
 step InstanceReady provider: ['flux_components.steps.ready:InstanceReadyProvider']
+step Interlock inputs: [cluster, connection, connection.kubeconfig, irreplaceable, owner, replaceable]
+step Interlock outputs: [cluster, connection, connection.kubeconfig, irreplaceable, owner, replaceable]
+step Interlock provider: ['flux_components.steps.interlock:InterlockProvider']
 step Migration inputs: [apiVersions, cluster, connection, connection.kubeconfig, version]
 step Migration outputs: [apiVersions, cluster, connection, connection.kubeconfig, version]
 step Migration provider: ['flux_components.steps.migration:MigrationProvider']
+step OperatorHandover inputs: [cluster, connection, connection.kubeconfig, inGit]
+step OperatorHandover outputs: [cluster, connection, connection.kubeconfig, inGit]
+step OperatorHandover provider: ['flux_components.steps.operator_handover:OperatorHandoverProvider']
 step Prepare inputs: [cluster, connection, connection.kubeconfig, instance, version]
 step Prepare outputs: [cluster, connection, connection.kubeconfig, instance, version]
 step Prepare provider: ['flux_components.steps.prepare:PrepareProvider']
 step Publish inputs: [allowPrune, branch, changes, cluster, connection, connection.kubeconfig, files, folder, gitAccess,
   gitAccess.authorName, gitAccess.credentials, gitAccess.credentials.identity, gitAccess.credentials.known_hosts,
-  message, objects, objects.borrowed, objects.owned, overlay, prune, push, root, url, variables]
+  message, objects, objects.borrowed, objects.owned, overlay, prune, push, root, url, variables, version]
 step Publish outputs: [allowPrune, branch, cluster, commit, connection, connection.kubeconfig, files, folder, gitAccess,
   gitAccess.authorName, gitAccess.credentials, gitAccess.credentials.identity, gitAccess.credentials.known_hosts,
-  message, objects, objects.borrowed, objects.owned, overlay, prune, push, root, url, variables]
+  message, objects, objects.borrowed, objects.owned, overlay, prune, push, root, url, variables, version]
 step Publish provider: ['flux_components.steps.publish:PublishProvider']
 step Push inputs: [changes, digest, manifests, owner, tag, url]
 step Push outputs: [digest, manifests, owner, tag, url]
@@ -104,26 +116,30 @@ step PushRoot provider: ['flux_components.steps.push:PushRootProvider']
 step Resume inputs: [cluster, connection, connection.kubeconfig, release, root, source, timeout]
 step Resume outputs: [cluster, connection, connection.kubeconfig, release, root, source, timeout]
 step Resume provider: ['flux_components.steps.resume:ResumeProvider']
-step Retire inputs: [borrowed, cluster, connection, connection.kubeconfig, namespace, release, stake, stake.force,
-  stake.formerSyncs, stake.objects, stake.owners, stake.root, stake.sweepsSyncs, timeout]
-step Retire outputs: [borrowed, cluster, connection, connection.kubeconfig, namespace, release, stake, stake.force,
-  stake.formerSyncs, stake.objects, stake.owners, stake.root, stake.sweepsSyncs, timeout]
-step Retire provider: ['flux_components.steps.retire:RetireProvider']
-step Seed inputs: [cluster, connection, connection.kubeconfig, objects, root]
-step Seed outputs: [cluster, connection, connection.kubeconfig, objects, root]
-step Seed provider: ['flux_components.steps.seed:SeedProvider']
-step SyncReady inputs: [cluster, connection, connection.kubeconfig, digest, kustomization, release, source, timeout]
-step SyncReady outputs: [cluster, connection, connection.kubeconfig, digest, kustomization, release, revision, source,
+step Retire inputs: [borrowed, cluster, connection, connection.kubeconfig, namespace, release, stake, stake.claimId,
+  stake.force, stake.formerSyncs, stake.objects, stake.owners, stake.ownsByName, stake.root, stake.sweepsSyncs,
   timeout]
+step Retire outputs: [borrowed, cluster, connection, connection.kubeconfig, namespace, release, stake, stake.claimId,
+  stake.force, stake.formerSyncs, stake.objects, stake.owners, stake.ownsByName, stake.root, stake.sweepsSyncs,
+  timeout]
+step Retire provider: ['flux_components.steps.retire:RetireProvider']
+step Seed inputs: [cluster, connection, connection.kubeconfig, hasSecrets, objects, root]
+step Seed outputs: [cluster, connection, connection.kubeconfig, hasSecrets, objects, root]
+step Seed provider: ['flux_components.steps.seed:SeedProvider']
+step SyncReady inputs: [asked, cluster, connection, connection.kubeconfig, digest, kustomization, release, source,
+  timeout]
+step SyncReady outputs: [asked, cluster, connection, connection.kubeconfig, digest, kustomization, release, revision,
+  source, timeout]
 step SyncReady provider: ['flux_components.steps.ready:SyncReadyProvider']
-tags of the root artifact: [owner-b9f4f82eda034641, prod, sha256-<digest>.sig]
+tags of the root artifact: [owner-<state>, owner-b9f4f82eda034641, prod, sha256-<digest>.sig]
 urn:pulumi:test::story::flux-components:index:DeployKey: [deploy-key]
 urn:pulumi:test::story::flux-components:index:DeployKey$tls:index/privateKey:PrivateKey: [deploy-key-key]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit: [git]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$kubernetes:apps/v1:Deployment: [git-kustomize-controller,
   git-source-controller]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:ConfigMap: [git-variables]
-urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:Namespace: [git-namespace]
+urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:Namespace: [git-cluster-identity,
+  git-namespace]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:ResourceQuota: [git-critical-pods]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$kubernetes:core/v1:Secret: [git-auth, git-pull-secret,
   git-sync-packed-proxy, git-sync-packed-registry, git-sync-packed-tls, git-sync-packed-verify, git-variables]
@@ -151,6 +167,8 @@ urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi-python:dyn
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:Guard: [git-guard]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:HostKeys: [
   git-host-keys, git-push-host-keys]
+urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:Interlock: [
+  git-interlock]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:Migration: [
   git-migration]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:Publish: [
@@ -160,11 +178,11 @@ urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi-python:dyn
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:Seed: [git-seed]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi-python:dynamic/flux-components:SyncReady: [
   git-root-ready, git-sync-apps-ready, git-sync-packed-ready]
-urn:pulumi:test::story::flux-components:index:FluxBootstrapGit$pulumi:providers:kubernetes: [git-kubernetes]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci: [oci]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$kubernetes:apps/v1:Deployment: [oci-kustomize-controller,
   oci-source-controller]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$kubernetes:core/v1:ConfigMap: [oci-variables]
+urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$kubernetes:core/v1:Namespace: [oci-cluster-identity]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$kubernetes:core/v1:ResourceQuota: [oci-critical-pods]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$kubernetes:core/v1:Secret: [oci-pull-secret, oci-registry,
   oci-sync-apps-auth, oci-tls, oci-variables, oci-verify]
@@ -192,6 +210,8 @@ urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi-python:dyn
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:Guard: [oci-guard]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:HostKeys: [
   oci-sync-apps-host-keys]
+urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:Interlock: [
+  oci-interlock]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:Migration: [
   oci-migration]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:PushRoot: [
@@ -200,12 +220,12 @@ urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi-python:dyn
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:Retire: [oci-retire]
 urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi-python:dynamic/flux-components:SyncReady: [
   oci-root-ready, oci-sync-apps-ready]
-urn:pulumi:test::story::flux-components:index:FluxBootstrapOci$pulumi:providers:kubernetes: [oci-kubernetes]
 urn:pulumi:test::story::flux-components:index:FluxInstall: [install]
 urn:pulumi:test::story::flux-components:index:FluxInstall$kubernetes:apps/v1:Deployment: [install-helm-controller,
   install-image-automation-controller, install-image-reflector-controller, install-kustomize-controller, install-notification-controller,
   install-source-controller, install-source-watcher]
-urn:pulumi:test::story::flux-components:index:FluxInstall$kubernetes:core/v1:Namespace: [install-namespace]
+urn:pulumi:test::story::flux-components:index:FluxInstall$kubernetes:core/v1:Namespace: [install-cluster-identity,
+  install-namespace]
 urn:pulumi:test::story::flux-components:index:FluxInstall$kubernetes:core/v1:ResourceQuota: [install-critical-pods]
 urn:pulumi:test::story::flux-components:index:FluxInstall$kubernetes:core/v1:Secret: [install-pull-secret]
 urn:pulumi:test::story::flux-components:index:FluxInstall$kubernetes:core/v1:Service: [install-notification-controller,
@@ -226,8 +246,8 @@ urn:pulumi:test::story::flux-components:index:FluxInstall$pulumi-python:dynamic/
   install-ready]
 urn:pulumi:test::story::flux-components:index:FluxInstall$pulumi-python:dynamic/flux-components:Crds: [install-crds]
 urn:pulumi:test::story::flux-components:index:FluxInstall$pulumi-python:dynamic/flux-components:Guard: [install-guard]
+urn:pulumi:test::story::flux-components:index:FluxInstall$pulumi-python:dynamic/flux-components:Interlock: [install-interlock]
 urn:pulumi:test::story::flux-components:index:FluxInstall$pulumi-python:dynamic/flux-components:Migration: [install-migration]
-urn:pulumi:test::story::flux-components:index:FluxInstall$pulumi:providers:kubernetes: [install-kubernetes]
 urn:pulumi:test::story::flux-components:index:FluxInstance: [instance]
 urn:pulumi:test::story::flux-components:index:FluxInstance$kubernetes:core/v1:ConfigMap: [instance-variables]
 urn:pulumi:test::story::flux-components:index:FluxInstance$kubernetes:core/v1:Secret: [instance-auth, instance-pull-secret,
@@ -241,10 +261,14 @@ urn:pulumi:test::story::flux-components:index:FluxInstance$pulumi-python:dynamic
 urn:pulumi:test::story::flux-components:index:FluxInstance$pulumi-python:dynamic/flux-components:HostKeys: [instance-host-keys]
 urn:pulumi:test::story::flux-components:index:FluxInstance$pulumi-python:dynamic/flux-components:InstanceReady: [
   instance-ready]
+urn:pulumi:test::story::flux-components:index:FluxInstance$pulumi-python:dynamic/flux-components:Interlock: [instance-interlock]
+urn:pulumi:test::story::flux-components:index:FluxInstance$pulumi-python:dynamic/flux-components:OperatorHandover: [
+  instance-handover]
 urn:pulumi:test::story::flux-components:index:FluxInstance$pulumi-python:dynamic/flux-components:Prepare: [instance-prepare]
 urn:pulumi:test::story::flux-components:index:FluxOperator: [operator]
 urn:pulumi:test::story::flux-components:index:FluxOperator$kubernetes:apps/v1:Deployment: [operator-flux-operator]
-urn:pulumi:test::story::flux-components:index:FluxOperator$kubernetes:core/v1:Namespace: [operator-namespace]
+urn:pulumi:test::story::flux-components:index:FluxOperator$kubernetes:core/v1:Namespace: [operator-cluster-identity,
+  operator-namespace]
 urn:pulumi:test::story::flux-components:index:FluxOperator$kubernetes:core/v1:Secret: [operator-pull-secret]
 urn:pulumi:test::story::flux-components:index:FluxOperator$kubernetes:core/v1:Service: [operator-flux-operator]
 urn:pulumi:test::story::flux-components:index:FluxOperator$kubernetes:core/v1:ServiceAccount: [operator-flux-operator]
@@ -259,7 +283,9 @@ urn:pulumi:test::story::flux-components:index:FluxOperator$pulumi-python:dynamic
   operator-ready]
 urn:pulumi:test::story::flux-components:index:FluxOperator$pulumi-python:dynamic/flux-components:Crds: [operator-crds]
 urn:pulumi:test::story::flux-components:index:FluxOperator$pulumi-python:dynamic/flux-components:Guard: [operator-guard]
-urn:pulumi:test::story::flux-components:index:FluxOperator$pulumi:providers:kubernetes: [operator-kubernetes]
+urn:pulumi:test::story::flux-components:index:FluxOperator$pulumi-python:dynamic/flux-components:Interlock: [operator-interlock]
+urn:pulumi:test::story::flux-components:index:FluxOperator$pulumi-python:dynamic/flux-components:OperatorHandover: [
+  operator-handover]
 urn:pulumi:test::story::flux-components:index:FluxSync: [from-artifact, from-git]
 urn:pulumi:test::story::flux-components:index:FluxSync$kubernetes:core/v1:ConfigMap: [from-git-variables]
 urn:pulumi:test::story::flux-components:index:FluxSync$kubernetes:core/v1:Secret: [from-artifact-proxy, from-artifact-registry,
@@ -276,12 +302,15 @@ urn:pulumi:test::story::flux-components:index:FluxSync$pulumi-python:dynamic/flu
 urn:pulumi:test::story::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:Guard: [from-artifact-guard,
   from-git-guard]
 urn:pulumi:test::story::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:HostKeys: [from-git-host-keys]
+urn:pulumi:test::story::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:Interlock: [from-artifact-interlock,
+  from-git-interlock]
 urn:pulumi:test::story::flux-components:index:FluxSync$pulumi-python:dynamic/flux-components:SyncReady: [from-artifact-ready,
   from-git-ready]
 urn:pulumi:test::story::flux-components:index:OciArtifact: [artifact]
 urn:pulumi:test::story::flux-components:index:OciArtifact$pulumi-python:dynamic/flux-components:Push: [artifact-push]
 urn:pulumi:test::story::flux-components:index:SigningKey: [signing-key]
 urn:pulumi:test::story::flux-components:index:SigningKey$tls:index/privateKey:PrivateKey: [signing-key-key]
-urn:pulumi:test::story::pulumi:providers:kubernetes: [flux-components-kustomize, git, install, oci, operator]
+urn:pulumi:test::story::pulumi:providers:kubernetes: [flux-components-kustomize, git, git-FluxBootstrapGit-kubernetes,
+  install, install-FluxInstall-kubernetes, oci, oci-FluxBootstrapOci-kubernetes, operator, operator-FluxOperator-kubernetes]
 urn:pulumi:test::story::pulumi:pulumi:Stack: [story-test]
-writers in Git: ['# Written by the stack 49f739855b8e7b87']
+writers in Git: ['# Written by the stack 49f739855b8e7b87 from the state <state>']

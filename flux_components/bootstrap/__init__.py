@@ -1,0 +1,1 @@
+"""What a bootstrap publishes, who may change it, and pausing the root meanwhile."""

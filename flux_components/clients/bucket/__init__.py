@@ -1,0 +1,1 @@
+"""Lists and reads the objects of an S3 bucket."""

@@ -1,0 +1,1 @@
+"""Signatures as cosign makes them and Flux verifies them."""

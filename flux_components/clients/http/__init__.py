@@ -1,0 +1,1 @@
+"""HTTP for every other client: connections in `transport`, and on top of them whole downloads."""

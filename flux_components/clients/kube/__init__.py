@@ -1,0 +1,1 @@
+"""I/O with a Kubernetes API server."""

@@ -1,0 +1,68 @@
+"""Marks as retained a child that a user's transform retains.
+
+The claim deletes by the marks in the cluster. A transform that sets `retain_on_delete` changes only Pulumi's state,
+so without this the preview would say "retain" and the claim would delete all the same.
+"""
+
+import asyncio
+from typing import Any
+
+import pulumi
+
+from flux_components import pulumi_internals
+from flux_components.model.marks import OWNER, RETAINED
+from flux_components.model.stored import inputs
+from flux_components.program import Program
+
+_CRDS_STEP = "pulumi-python:dynamic/flux-components:Crds"
+
+
+class _StackTransform:
+    registration: asyncio.Future[None] | None = None
+
+
+def honour_transforms(component: pulumi.ComponentResource, urn: pulumi.Output[str]) -> pulumi.Output[str]:
+    """Passes the component's URN on once children can be registered. Both observers must run after the user's."""
+    pulumi_internals.transform_children(component, last=[_after_transformations])
+    ours = Program.current().memory(_StackTransform)
+
+    async def after_ancestors_are_registered(urn: str) -> str:
+        if not ours.registration and (register := pulumi_internals.stack_transform_registrar()):
+            # In a thread, since the engine answers only once this event loop has served its running transforms.
+            ours.registration = asyncio.ensure_future(asyncio.to_thread(register, _after_transforms))
+        if ours.registration:
+            await ours.registration
+        return urn
+
+    registered: pulumi.Output[str] = urn.apply(after_ancestors_are_registered)
+    return registered
+
+
+def _after_transformations(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
+    props = _marked(args.type_, args.props, args.opts)
+    return pulumi.ResourceTransformationResult(props, args.opts) if props else None
+
+
+def _after_transforms(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
+    props = _marked(args.type_, args.props, args.opts)
+    return pulumi.ResourceTransformResult(props, args.opts) if props else None
+
+
+def _marked(token: str, props: Any, opts: pulumi.ResourceOptions) -> dict[str, Any] | None:
+    if not opts.retain_on_delete or not isinstance(props, dict):
+        return None
+    if token == _CRDS_STEP:
+        return props | inputs(retained=True)
+    metadata = props.get("metadata")
+    annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
+    if isinstance(annotations, pulumi.Output):
+        annotations = annotations.apply(_retained)
+    elif isinstance(annotations, dict) and OWNER in annotations and RETAINED not in annotations:
+        annotations = _retained(annotations)
+    else:
+        return None
+    return props | {"metadata": {**props["metadata"], "annotations": annotations}}
+
+
+def _retained(annotations: dict[str, Any]) -> dict[str, Any]:
+    return annotations | {RETAINED: "true"} if OWNER in annotations else annotations

@@ -1,0 +1,1 @@
+"""What Flux will create, change and prune because of a run, and whether the run may go on."""

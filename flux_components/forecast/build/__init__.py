@@ -1,0 +1,1 @@
+"""Builds one Kustomization as kustomize-controller does."""

@@ -1,0 +1,48 @@
+"""Opens the short age files in which SOPS keeps a data key. See https://age-encryption.org/v1."""
+
+import base64
+import contextlib
+import re
+from collections.abc import Mapping, Sequence
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+Identities = Sequence[X25519PrivateKey]
+
+_BECH32 = bytes.maketrans(b"QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L", b"0123456789abcdefghijklmnopqrstuv")
+_IDENTITY = re.compile(rb"^\s*AGE-SECRET-KEY-1([02-9AC-HJ-NP-Z]{52})\w{6}\s*$", re.MULTILINE)
+_ARMOR = re.compile(r"-----(BEGIN|END) AGE ENCRYPTED FILE-----")
+_STANZA = re.compile(rb"^-> X25519 (\S{43})\n(\S{43})$", re.MULTILINE)
+_HEADER_END = re.compile(rb"\n--- \S{43}\n")
+
+
+def identities_in(secret: Mapping[str, bytes]) -> Identities:
+    keys = (key for name, content in secret.items() if name.endswith(".agekey") for key in _IDENTITY.findall(content))
+    # 52 digits hold 260 bits.
+    return [X25519PrivateKey.from_private_bytes((int(key.translate(_BECH32), 32) >> 4).to_bytes(32)) for key in keys]
+
+
+def decrypt(armored: str, identities: Identities) -> bytes | None:
+    """None if none of them opens it."""
+    try:
+        header, payload = _HEADER_END.split(base64.b64decode(_ARMOR.sub("", armored)), maxsplit=1)
+    except ValueError:
+        return None
+    for stanza in _STANZA.findall(header):
+        for identity in identities:
+            with contextlib.suppress(ValueError, InvalidTag):
+                share, wrapped = (base64.b64decode(part + b"=") for part in stanza)
+                shared = identity.exchange(X25519PublicKey.from_public_bytes(share))
+                salt = share + identity.public_key().public_bytes_raw()
+                file_key = _cipher(shared, salt, b"age-encryption.org/v1/X25519").decrypt(bytes(12), wrapped, None)
+                # The nonce says: the first chunk, and the last.
+                return _cipher(file_key, payload[:16], b"payload").decrypt(bytes(11) + b"\1", payload[16:], None)
+    return None
+
+
+def _cipher(secret: bytes, salt: bytes, purpose: bytes) -> ChaCha20Poly1305:
+    return ChaCha20Poly1305(HKDF(SHA256(), 32, salt, purpose).derive(secret))

@@ -1,0 +1,1 @@
+"""Turns a Flux source into the artifact that source-controller would store."""

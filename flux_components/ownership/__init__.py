@@ -1,0 +1,1 @@
+"""Whether a run may go on, and what destroy removes."""

@@ -1,0 +1,313 @@
+"""All that relies on private parts of Pulumi's Python SDK. A test of the same name notices when they move."""
+
+import contextlib
+import os
+import pickle
+import sys
+import threading
+import traceback
+import weakref
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pulumi
+from pulumi import dynamic
+from pulumi._utils import ContextProperty
+from pulumi.resource import DependencyResource
+from pulumi.runtime import config, proto
+from pulumi.runtime._callbacks import _CallbackServicer
+from pulumi.runtime.mocks import MockMonitor
+from pulumi.runtime.proto import resource_pb2
+from pulumi.runtime.settings import SETTINGS, Settings, _get_callbacks, get_monitor, get_root_resource
+
+Transform = Callable[[pulumi.ResourceTransformArgs], pulumi.ResourceTransformResult | None]
+EngineTransform = Callable[[str, str, str, Any], Awaitable[Any]]
+"""A transform as the engine calls it: with a resource's type, name, parent and serialised inputs, for new inputs."""
+
+_MOST_STEPS_AT_ONCE = 1000
+
+
+def engine_of_this_process() -> str | None:
+    """What tells the run that this dynamic provider serves from every other. None in any other process."""
+    if not _is_dynamic_provider():
+        return None
+    import psutil
+
+    # A script that starts this process is given the engine's address too. Addresses are used again, by later runs.
+    address = sys.argv[-1]
+    cli = next(parent for parent in psutil.Process().parents() if address not in parent.cmdline())
+    return f"{cli.pid} {cli.create_time()} {address}"
+
+
+def _is_dynamic_provider() -> bool:
+    return getattr(getattr(sys.modules["__main__"], "__spec__", None), "name", "") == "pulumi.dynamic.__main__"
+
+
+def serve_steps_side_by_side() -> None:
+    """Call it from a request. The SDK has four threads for them, which four waiting steps would hold."""
+    worker: Any = threading.current_thread()
+    worker._args[0]()._max_workers = _MOST_STEPS_AT_ONCE
+
+
+def diff_showing(paths: Mapping[str, str]) -> dynamic.DiffResult:
+    """A change for which the CLI prints only these properties, each as "ADD", "UPDATE" or "DELETE".
+
+    The SDK passes on no detailed diff, and without one the CLI prints every input.
+    """
+    if _is_dynamic_provider():
+        vars(sys.modules["__main__"])["proto"] = _ProtoWithDetails()
+    return dynamic.DiffResult(changes=True, replaces=_NoReplacement(paths))
+
+
+class _NoReplacement(list[str]):
+    def __init__(self, shown: Mapping[str, str]) -> None:
+        self.shown = shown
+
+
+class _ProtoWithDetails:
+    """Other dynamic providers of the process get what they got before."""
+
+    def __getattr__(self, name: str) -> Any:
+        return _DiffResponse() if name == "DiffResponse" else getattr(proto, name)
+
+
+class _DiffResponse:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(proto.DiffResponse, name)
+
+    def __call__(self, **fields: Any) -> Any:
+        if isinstance(replaces := fields.get("replaces"), _NoReplacement):
+            details = {path: {"kind": kind} for path, kind in replaces.shown.items()}
+            fields |= {"detailedDiff": details, "hasDetailedDiff": True}
+        return proto.DiffResponse(**fields)
+
+
+class _TracebackLimit:
+    """The SDK formats stacks with no limit but the interpreter's, which is lowered only while someone needs that."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._limits: list[int] = []
+        self._before: int | None = None
+
+    def lower(self, limit: int) -> None:
+        with self._lock:
+            if not self._limits:
+                self._before = getattr(sys, "tracebacklimit", None)
+            self._limits.append(limit)
+            sys.tracebacklimit = limit
+
+    def restore(self, limit: int) -> None:
+        with self._lock:
+            self._limits.remove(limit)
+            if self._limits:
+                sys.tracebacklimit = self._limits[-1]
+            elif self._before is None:
+                del sys.tracebacklimit
+            else:
+                sys.tracebacklimit = self._before
+
+
+_traceback_limit = _TracebackLimit()
+
+
+def as_message(error: Exception) -> Exception:
+    """Raise the result from a dynamic provider, and Pulumi shows it without a traceback."""
+    if _is_dynamic_provider():
+        _traceback_limit.lower(0)
+        weakref.finalize(error, _traceback_limit.restore, 0)
+    return error.with_traceback(None)
+
+
+@contextlib.contextmanager
+def without_source_position() -> Iterator[None]:
+    """For a child's constructor. The component keeps its position, which is the one in the user's program.
+
+    Pulumi stores the path of every frame with each resource, which would be a fifth of a bootstrap's state.
+    """
+    # The SDK records nothing of a stack this short, and fails on an empty one.
+    _traceback_limit.lower(1)
+    try:
+        yield
+    finally:
+        _traceback_limit.restore(1)
+
+
+def seed_of_this_check() -> bytes:
+    """Random, and the same in an update as in the preview that saved its plan. The SDK does not pass it on."""
+    frames = (frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "Check")
+    seed: bytes = next((frame.f_locals["request"].randomSeed for frame in frames), b"")
+    return seed or os.urandom(32)
+
+
+def aliases_of(resource: pulumi.Resource) -> list[pulumi.Output[str]]:
+    """Its former URNs."""
+    return [pulumi.Output.from_input(urn) for urn in resource._aliases]
+
+
+def is_protected(resource: pulumi.Resource) -> bool:
+    """By its own options, or by a parent's."""
+    return bool(resource._protect)
+
+
+def transform_children(
+    component: pulumi.Resource,
+    *,
+    first: Sequence[pulumi.ResourceTransformation] = (),
+    last: Sequence[pulumi.ResourceTransformation] = (),
+) -> None:
+    """Have these run before and after all of the user's transformations."""
+    component._transformations = [*first, *component._transformations, *last]
+
+
+def editable_options(opts: pulumi.ResourceOptions) -> pulumi.ResourceOptions:
+    """A copy for the last transformation to return. An edit of it counts until the resource's inputs have resolved."""
+    editable = pulumi.ResourceOptions.merge(opts, None)
+    vars(editable)["_copy"] = lambda: editable
+    return editable
+
+
+def resource_with_urn(urn: pulumi.Output[str]) -> pulumi.Resource:
+    """Stands for a resource that is made only later."""
+    stand_in = DependencyResource("")
+    vars(stand_in)["urn"] = urn
+    return stand_in
+
+
+def has_program_ended() -> bool:
+    """Whether the program's own code has returned. Callbacks of Outputs may still be to come."""
+    return bool(getattr(get_root_resource(), "_outputs_registered", True))
+
+
+def engine_supports(feature: str) -> bool:
+    monitor = get_monitor()
+    return monitor is None or bool(monitor.SupportsFeature(resource_pb2.SupportsFeatureRequest(id=feature)).hasSupport)
+
+
+def engine_parallelism() -> int | None:
+    """How many steps the engine runs at once, if it has a limit."""
+    parallel = SETTINGS.parallel
+    return parallel if parallel and parallel > 0 else None
+
+
+def stack_transform_registrar() -> Callable[[Transform], None] | None:
+    """None while the program has no transform: starting their server would slow down every resource.
+
+    The public way to register waits for every pending resource. This one blocks until the engine has answered.
+    """
+    servers = (server for server in _CallbackServicer._servicers if server._monitor is get_monitor())
+    return next((server.register_stack_transform for server in servers), None)
+
+
+def transform_of(token: str) -> Callable[[bytes], Awaitable[Any]]:
+    """What the engine would call for a registered transform."""
+    return next(server._callbacks[token] for server in _CallbackServicer._servicers if token in server._callbacks)
+
+
+def transformations_of(resource: pulumi.Resource) -> list[pulumi.ResourceTransformation]:
+    """Those that its children get: its own, its ancestors' and the stack's."""
+    return list(resource._transformations)
+
+
+class _WatchedTransform:
+    """In the place of a transform's callback, to note for which of our components the engine calls it."""
+
+    def __init__(self, server: _CallbackServicer, token: str) -> None:
+        self._callback, self._calls = server._callbacks[token], _transforms_called.setdefault(server._monitor, [])
+
+    async def __call__(self, message: bytes) -> Any:
+        request = resource_pb2.TransformRequest.FromString(message)
+        if request.type.startswith("flux-components:"):
+            # CLI 3.125 does not name the parent.
+            above = request.parent.split("::")[2] if request.parent else None
+            self._calls.append((above, request.type, request.name, self))
+        return await self._callback(message)
+
+    async def run(self, token: str, name: str, parent: str, properties: Any) -> Any:
+        request = resource_pb2.TransformRequest(
+            type=token, name=name, custom=True, parent=parent, properties=properties
+        )
+        response: Any = await self._callback(request.SerializeToString())
+        return response.properties
+
+    @classmethod
+    def install(cls, server: _CallbackServicer, token: str) -> "_WatchedTransform":
+        if not isinstance(watched := server._callbacks[token], cls):
+            watched = server._callbacks[token] = cls(server, token)
+        return watched
+
+
+_Call = tuple[str | None, str, str, _WatchedTransform]
+"""The types of a component's ancestors as a URN spells them, its own type and name, and what was called for it."""
+_transforms_called: weakref.WeakKeyDictionary[Any, list[_Call]] = weakref.WeakKeyDictionary()
+"""By monitor."""
+_register_transform = _CallbackServicer.register_transform
+
+
+def _register_watched(server: _CallbackServicer, transform: Any) -> Any:
+    callback = _register_transform(server, transform)
+    _WatchedTransform.install(server, callback.token)
+    return callback
+
+
+def watch_transforms(component: pulumi.Resource) -> Callable[[], Awaitable[list[EngineTransform]]]:
+    """Call it right after the component's constructor. The result gives the transforms of its children, in order.
+
+    Only the engine knows which those are. It calls the same ones for the component itself.
+    """
+    _CallbackServicer.register_transform = _register_watched  # type: ignore[method-assign,assignment]
+    for server in _CallbackServicer._servicers:
+        for token in server._transforms.values():
+            # Transforms of invokes are listed there too.
+            if "register_transform" in getattr(server._callbacks[token], "__qualname__", ""):
+                _WatchedTransform.install(server, token)
+
+    async def transforms() -> list[EngineTransform]:
+        urn, monitor = await component.urn.future() or "::", get_monitor()
+        *_, types, name = urn.split("::", 3)
+        above, _, token = types.rpartition("$")
+        return [
+            watched.run
+            for parent, *called, watched in (_transforms_called.get(monitor, []) if monitor else [])
+            if called == [token, name] and parent in (None, above or "pulumi:pulumi:Stack")
+        ]
+
+    return transforms
+
+
+async def as_engine_transforms(transforms: Sequence[pulumi.ResourceTransform]) -> list[EngineTransform]:
+    server = await _get_callbacks() if transforms else None
+    return [_WatchedTransform.install(server, server.register_transform(one).token).run for one in transforms if server]
+
+
+@contextlib.contextmanager
+def undoing_what_a_program_leaves() -> Iterator[None]:
+    # A setting that is made in one context also becomes the default of all others.
+    settings = [setting for setting in vars(Settings).values() if isinstance(setting, ContextProperty)]
+    places: list[tuple[object, str]] = [(setting, "_ContextProperty__default") for setting in settings]
+    # Each dynamic resource wraps these once more, until pickling a dict overflows the stack.
+    places += [(pickle._Pickler, method) for method in ("_batch_setitems", "save_dict")]
+    places += [(_CallbackServicer, "register_transform")]
+    before, monitors = [getattr(*place) for place in places], {*_transforms_called}
+    try:
+        yield
+    finally:
+        # Each entry holds its own key, through the server of its callback.
+        for monitor in {*_transforms_called} - monitors:
+            del _transforms_called[monitor]
+        for (holder, name), value in zip(places, before, strict=True):
+            setattr(holder, name, value)
+
+
+def monitor() -> object:
+    """What stands for the engine in the running program, or None."""
+    return get_monitor()
+
+
+def is_mocked() -> bool:
+    return isinstance(get_monitor(), MockMonitor | None)
+
+
+def all_config() -> dict[str, str]:
+    """The SDK has no public way to list the keys."""
+    return config.get_config_env() | config.CONFIG.get()

@@ -1,0 +1,1 @@
+"""Whether Flux is ready, waiting or failed, and why."""

@@ -1,0 +1,67 @@
+"""Whether a source or a Kustomization has done what we asked of it."""
+
+import re
+
+from flux_components.errors import ClusterError
+from flux_components.model.objects import Object, Ref, annotations, condition
+from flux_components.model.readiness import REQUEST
+from flux_components.model.secrecy import Secrecy
+from flux_components.readiness.verdicts import Cause, State, Verdict
+
+_RETRY_SECONDS = 3
+_PASSING_TROUBLES = ("DependencyNotReady", "failed calling webhook", "Source artifact not found", "failed to download")
+# A root, or a later resource, may bring it.
+_NO_SOURCE = re.compile(r'^\w+\.source\.toolkit\.fluxcd\.io "[^"]*" not found')
+
+
+def judge(live: Object) -> Verdict:
+    """Only a status that answers the last request counts. An older one may be about an older Secret."""
+    if live["spec"].get("suspend"):
+        raise ClusterError(f"{Ref.of(live)} is suspended. Resume it with `flux resume`, or pass wait_for_ready=False.")
+    if REQUEST not in annotations(live):
+        # A root that applies this object drops the request if kubectl was the last to write it.
+        return Verdict(State.UNANSWERED, ask_again_after=0)
+    ready = condition(live, "Ready")
+    if ready.get("observedGeneration") != live["metadata"]["generation"]:
+        return Verdict(State.UNANSWERED)
+    if ready["status"] == "Unknown":
+        return Verdict(State.UNANSWERED, Cause.of(live, condition(live, "Reconciling") or ready))
+    if not is_answered(live):
+        return Verdict(State.UNANSWERED)
+    cause = Cause.of(live, ready)
+    if ready["status"] == "True":
+        return Verdict(State.READY, cause)
+    if _NO_SOURCE.match(cause.message) or any(sign in f"{cause.reason}: {cause.message}" for sign in _PASSING_TROUBLES):
+        return Verdict(State.WAITING, cause, _RETRY_SECONDS)
+    is_final = condition(live, "Stalled").get("status") == "True" or cause.reason == "HealthCheckFailed"
+    return Verdict(State.FAILED if is_final else State.FAILING, cause, _RETRY_SECONDS)
+
+
+def has_applied(kustomization: Object, source: Object) -> bool:
+    fetched = source.get("status", {}).get("artifact", {}).get("revision")
+    return bool(kustomization["status"].get("lastAppliedRevision") == fetched)
+
+
+def applied_revision(kustomization: Object, *, named: bool) -> str | None:
+    """A revision is `<branch or tag>@<digest>`. Without `named`, it is only the digest."""
+    revision: str | None = kustomization.get("status", {}).get("lastAppliedRevision")
+    return revision if named or not revision else revision.rpartition("@")[2]
+
+
+def may_quote_secret(live: Object, source: Object | None, secrecy: Secrecy) -> bool:
+    """`source` is that of a Kustomization, which repeats the name of its branch or tag."""
+    spec = live["spec"]
+    # An expression that fails quotes the other object that it was about.
+    reads_others = spec.get("healthCheckExprs") or any("readyExpr" in other for other in spec.get("dependsOn") or ())
+    return bool(
+        secrecy.holds_secret(live)
+        or secrecy.builds_with_secrets(live)
+        or reads_others
+        or any(values["kind"] == "Secret" for values in spec.get("valuesFrom") or ())
+        or (source and secrecy.holds_secret(source, "ref"))
+    )
+
+
+def is_answered(live: Object) -> bool:
+    # Someone else's later request replaces ours, and its answer is as good.
+    return annotations(live).get(REQUEST) in (None, live.get("status", {}).get("lastHandledReconcileAt"))

@@ -1,0 +1,1 @@
+"""Finds, checks and caches the manifests of Flux and Flux Operator."""

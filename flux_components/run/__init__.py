@@ -1,0 +1,1 @@
+"""What the steps of one run of Pulumi share."""

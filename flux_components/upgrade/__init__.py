@@ -1,0 +1,1 @@
+"""Which release may follow which, and what becomes of CRDs and stored versions."""
