@@ -2,6 +2,7 @@
 
 from flux_components.clients.git import GitError
 from flux_components.clients.oci import ArtifactError
+from flux_components.components.age_key import AgeKey
 from flux_components.components.deploy_key import DeployKey
 from flux_components.components.flux_bootstrap_git import FluxBootstrapGit
 from flux_components.components.flux_bootstrap_oci import FluxBootstrapOci
@@ -54,6 +55,7 @@ from flux_components.options.sources import BucketSource, GitSource, Include, Oc
 
 __all__ = [
     "AccessKeyAuth",
+    "AgeKey",
     "ArtifactError",
     "BasicAuth",
     "BearerAuth",

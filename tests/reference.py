@@ -25,6 +25,7 @@ SECTIONS = {
         "FluxInstance",
         "DeployKey",
         "SigningKey",
+        "AgeKey",
         "render",
     ],
     "Shared arguments": ["InstallArgs", "SyncArgs", "DeliveryArgs", "LifecycleArgs", "OperatorArgs", "InstanceArgs"],

@@ -26,7 +26,10 @@ def new_age_key():
 
 
 def encrypt(document, age_key, regex=SECRET_DATA):
-    """`regex` is SOPS's `encrypted_regex`, and None encrypts every value. The MAC depends on the order of the keys."""
+    """`age_key` is either half. `regex` is SOPS's `encrypted_regex`, and None encrypts every value.
+
+    The MAC depends on the order of the keys.
+    """
     data_key, mac = os.urandom(32), hashlib.sha512()
 
     def sealed(value, context):
@@ -47,7 +50,7 @@ def encrypt(document, age_key, regex=SECRET_DATA):
         return sealed(value, ":".join(keys) + ":") if is_chosen else value
 
     encrypted = walk(document, [])
-    recipient = run("age-keygen", "-y", stdin=age_key.encode()).strip()
+    recipient = age_key if age_key.startswith("age1") else run("age-keygen", "-y", stdin=age_key.encode()).strip()
     metadata = {
         "age": [{"recipient": recipient, "enc": run("age", "--armor", "-r", recipient, stdin=data_key)}],
         "lastmodified": MODIFIED,

@@ -196,12 +196,14 @@ class StepResource(dynamic.Resource):
     found: ClassVar[tuple[str, ...]] = ()
     """The fields that the step fills in and the program reads."""
     secret_inputs: ClassVar[tuple[str, ...]] = ()
+    secret_outputs: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
         secret = [key for key in map(key_of, (*_CREDENTIALS, *self.secret_inputs)) if props.get(key) is not None]
         props = (
             dict.fromkeys(map(key_of, self.found)) | props | {key: pulumi.Output.secret(props[key]) for key in secret}
         )
+        secret += map(key_of, self.secret_outputs)
         opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(additional_secret_outputs=secret))
         with pulumi_internals.without_source_position():
             super().__init__(self.step(), name, props, opts)

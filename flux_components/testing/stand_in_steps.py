@@ -6,6 +6,7 @@ A step's own `settle` does the work wherever it can. Given a connection that is 
 import hashlib
 import json
 from collections.abc import Callable
+from typing import Any
 
 from flux_components.bootstrap import handover
 from flux_components.bootstrap.root_files import documents
@@ -21,12 +22,15 @@ from flux_components.ownership.wanted import wanted_by
 from flux_components.program import Program
 from flux_components.run.run import Run
 from flux_components.steps.claim import ClaimProvider
+from flux_components.steps.generated import AgeKeysProvider
+from flux_components.steps.step import Step
 from flux_components.testing.stand_in_publishing import COMMIT, StandInPublishing
 from flux_components.upgrade import crds
 
 STEP_PREFIX = "pulumi-python:dynamic/flux-components:"
 _DIGEST = f"sha256:{'0' * 64}"
 _CLAIM_ID = "stand-in"
+_GENERATING: dict[str, type[Step[Any]]] = {"AgeKeys": AgeKeysProvider}
 
 
 class StandInSteps:
@@ -45,6 +49,9 @@ class StandInSteps:
             return self._publishing.outputs(step, component, given)
         if step == "Claim":
             return self._claim(given)
+        if step in _GENERATING:
+            settled = (provider := _GENERATING[step](self._run)).checked({}, given)
+            return settled if self._is_preview else dict(provider.create(settled).outs or {})
         settled = {key: value for key, value in given.items() if key != "checks"}
         return settled if self._is_preview else settled | self._found(step, component, settled)
 

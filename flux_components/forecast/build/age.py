@@ -11,10 +11,11 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from flux_components.options import age
+
 Identities = Sequence[X25519PrivateKey]
 
-_BECH32 = bytes.maketrans(b"QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L", b"0123456789abcdefghijklmnopqrstuv")
-_IDENTITY = re.compile(rb"^\s*AGE-SECRET-KEY-1([02-9AC-HJ-NP-Z]{52})\w{6}\s*$", re.MULTILINE)
+_IDENTITY = re.compile(rb"^\s*(AGE-SECRET-KEY-1[02-9AC-HJ-NP-Z]{58})\s*$", re.MULTILINE)
 _ARMOR = re.compile(r"-----(BEGIN|END) AGE ENCRYPTED FILE-----")
 _STANZA = re.compile(rb"^-> X25519 (\S{43})\n(\S{43})$", re.MULTILINE)
 _HEADER_END = re.compile(rb"\n--- \S{43}\n")
@@ -22,8 +23,7 @@ _HEADER_END = re.compile(rb"\n--- \S{43}\n")
 
 def identities_in(secret: Mapping[str, bytes]) -> Identities:
     keys = (key for name, content in secret.items() if name.endswith(".agekey") for key in _IDENTITY.findall(content))
-    # 52 digits hold 260 bits.
-    return [X25519PrivateKey.from_private_bytes((int(key.translate(_BECH32), 32) >> 4).to_bytes(32)) for key in keys]
+    return [age.key_of(key.decode()) for key in keys]
 
 
 def decrypt(armored: str, identities: Identities) -> bytes | None:

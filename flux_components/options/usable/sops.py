@@ -4,10 +4,7 @@ import io
 from collections.abc import Iterator
 
 from flux_components.errors import OptionError
-from flux_components.options import keys
-
-_BECH32_DIGITS = "QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L"
-_BECH32_GENERATOR = (0x3B6A57B2, 0x26508E6D, 0x1EA119FA, 0x3D4233DD, 0x2A1462B3)
+from flux_components.options import age, keys
 
 _SECRET_KEY_PACKETS = (5, 7)
 _SIGNING_ALGORITHMS = (3, 17, 19, 22, 27, 28)
@@ -17,7 +14,7 @@ _PUBLIC_FIELDS = {1: "nn", 2: "nn", 16: "nnn", 18: "bnb"}
 
 def age_keys(text: str) -> str:
     for number, key in enumerate(text.splitlines(), start=1):
-        if not _has_checksum(key):
+        if not age.has_checksum(key):
             raise OptionError(
                 "Sops.age_key",
                 f"key {number} is mistyped or cut short, and Flux then reads none of them. "
@@ -38,26 +35,6 @@ def pgp_keys(text: str) -> str:
         "holds no whole OpenPGP key that decrypts without a passphrase, and Flux cannot enter one. "
         "Pass what `gpg --armor --export-secret-keys` prints for an encryption key that has none.",
     )
-
-
-def _has_checksum(key: str) -> bool:
-    """Bech32, as in BIP 173."""
-    prefix, _, digits = key.rpartition("1")
-    if not set(digits) <= set(_BECH32_DIGITS):
-        return False
-    codes = prefix.lower().encode()
-    remainder = 1
-    for value in (
-        *(code >> 5 for code in codes),
-        0,
-        *(code & 31 for code in codes),
-        *map(_BECH32_DIGITS.index, digits),
-    ):
-        top, remainder = divmod(remainder, 2**25)
-        remainder = remainder << 5 | value
-        for bit, term in enumerate(_BECH32_GENERATOR):
-            remainder ^= term * (top >> bit & 1)
-    return remainder == 1
 
 
 class _Reader(io.BytesIO):

@@ -2,6 +2,10 @@
 AccessKeyAuth has: [access_key, secret_key]
 AccessKeyAuth requires: [access_key and secret_key]
 AccessKeyAuth takes: [access_key, access_key at 1, secret_key, secret_key at 2]
+AgeKey defaults: [drop=()]
+AgeKey has: [keys, private_key, recipient, recipients]
+AgeKey requires: [name]
+AgeKey takes: [drop, name, name at 1, opts, opts at 2, protect, rotation]
 ArtifactError is: [FluxError]
 BasicAuth has: [password, username]
 BasicAuth requires: [password and username]
@@ -387,7 +391,7 @@ configuration secret: [secret]
 configuration ssh: [ssh, ssh=SshAuth]
 configuration stack: [config]
 configuration workload_identity: [workload_identity, workload_identity=WorkloadIdentity]
-flux_components: [AccessKeyAuth, ArtifactError, BasicAuth, BearerAuth, BucketSource, ClusterError, CommitOptions,
+flux_components: [AccessKeyAuth, AgeKey, ArtifactError, BasicAuth, BearerAuth, BucketSource, ClusterError, CommitOptions,
   ControllerOptions, Controllers, DeliveryArgs, Dependency, DeployKey, DistributionError, DockerConfigAuth, Existing,
   FluxBootstrapGit, FluxBootstrapOci, FluxError, FluxInstall, FluxInstance, FluxOperator, FluxSync, GitError, GitHubAppAuth,
   GitSource, HealthCheckExpression, IgnoreDrift, Image, Include, InstallArgs, Installer, InstanceArgs, KubeconfigFrom,

@@ -1,0 +1,40 @@
+"""Steps that make a secret and keep it in the state."""
+
+from dataclasses import replace
+
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from pulumi import dynamic
+
+from flux_components.errors import OptionError
+from flux_components.model.generated import AgeKeysRecord
+from flux_components.model.stored import Props, inputs
+from flux_components.options import age
+from flux_components.options.inputs import suggestion
+from flux_components.steps.step import Step, StepResource
+
+
+class AgeKeysProvider(Step[AgeKeysRecord]):
+    """It only ever adds a key, and no input replaces it."""
+
+    record = AgeKeysRecord
+    outputs = ("identities",)
+    bookkeeping = ("names",)
+
+    def settle(self, old: AgeKeysRecord | None, new: AgeKeysRecord) -> AgeKeysRecord:
+        # A new stack of an old program has never had the keys that the program drops.
+        known = old.names if old else new.checks.drop
+        for name in (name for name in new.checks.drop if name not in known):
+            raise OptionError("drop", f'no key here is called "{name}". {suggestion(name, known)}')
+        return replace(new, names=tuple(sorted({*known, new.rotation})))
+
+    def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
+        return super().update(_id, _olds, _news | inputs(identities=_olds["identities"]))
+
+    def apply(self, record: AgeKeysRecord) -> AgeKeysRecord:
+        fresh = {record.rotation: age.identity_of(X25519PrivateKey.generate())}
+        return replace(record, identities={**fresh, **record.identities})
+
+
+class AgeKeys(StepResource, module="flux-components", name="AgeKeys"):
+    step = AgeKeysProvider
+    found = secret_outputs = ("identities",)
