@@ -1,6 +1,5 @@
 """FluxSync."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -8,26 +7,23 @@ from typing import Any, Unpack
 import pulumi
 
 from flux_components.components.children import sync as syncing
-from flux_components.components.children.adoption import adopt_if_asked
-from flux_components.components.children.claim import make_claim
-from flux_components.components.children.contents import Contents
 from flux_components.components.children.forecast import syncs_input
 from flux_components.components.children.guard import make_guard
 from flux_components.components.children.parent import Parent, Policy
 from flux_components.components.children.waiting import WaitingSyncs, make_sync_ready
 from flux_components.components.installer import Installer
+from flux_components.components.placement import Placement
 from flux_components.errors import OptionError
 from flux_components.options import scalars
 from flux_components.options.arguments import DeliveryArgs, LifecycleArgs
 from flux_components.options.existing import Existing
-from flux_components.options.inputs import is_late, lift, plain, refuse_unknown
+from flux_components.options.inputs import is_late, lift, refuse_unknown
 from flux_components.options.kustomization import Dependency, dependency
 from flux_components.options.parts import Part
 from flux_components.options.settings import (
     DeliverySettings,
     delivery_settings,
     lifecycle_settings,
-    namespace_of,
     refuse_interval_of_shared_source,
 )
 from flux_components.options.sources import Source, SourceMaker, SourceRef, any_source
@@ -40,7 +36,7 @@ from flux_components.render.sync_releases import refuse_newer_fields
 from flux_components.steps.claim import Claim
 from flux_components.steps.guard import Guard
 from flux_components.steps.host_keys import HostKeys
-from flux_components.steps.ready import InstanceReady, SyncReady
+from flux_components.steps.ready import SyncReady
 
 _OWN_ARGUMENTS = ("install", "namespace", "after", "object_name")
 _READ_BY_THE_KUSTOMIZATION = ("decryption", "remote-kubeconfig", "variables")
@@ -112,51 +108,36 @@ class FluxSync(pulumi.ComponentResource):
         refuse_unknown("FluxSync", args, [*FluxSyncArgs.__annotations__, *_OWN_ARGUMENTS])
         source = _source(args.get("source"))
         settings, lifecycle = delivery_settings(args), lifecycle_settings(args)
-        place = _place(install, namespace)
+        place = Placement.of(name, install, namespace, object_name, subject="sync", controllers=syncing.CONTROLLERS)
         earlier = _earlier(after)
-        chosen_name = _object_name(name, object_name)
         owner = self._owner_of_source = source if isinstance(source, FluxSync) else None
         if not isinstance(source, Source):
             refuse_interval_of_shared_source(args, name)
         super().__init__("flux-components:index:FluxSync", name, None, opts)
-        flux = install._foundation if install else None
-        parent = Parent(self, lifecycle, opts, flux.children.parent.provider_settings if flux else None)
+        parent = place.parent(self, lifecycle, opts)
         policy = Policy.of(parent)
 
         self.host_keys = syncing.scan_host_keys(parent, "", source, source.auth) if isinstance(source, Source) else None
         objects = _render(parent, source, settings, earlier, self.host_keys)
         self._objects, self._policy = objects, policy
         if owner:
-            place = _beside(owner, place, policy)
-        if flux:
-            flux.refuse_retaining_more(policy, "sync", (Part.CONTROLLERS, Part.CRDS, Part.NAMESPACE))
+            place = replace(place, namespace=_beside(owner, place.namespace, policy))
+        if flux := place.flux:
             exempt_from_lockdown(objects, flux.controllers)
             refuse_newer_fields(objects, flux.exact_version)
             if flux.needs_of_syncs is not None and not earlier and not parent.opts.depends_on:
                 flux.needs_of_syncs.extend(need for need in objects.needs if not _is_late(need))
-        is_resource = isinstance(namespace, Existing) and namespace.is_resource
-        contents = Contents(needs=() if flux else (Need("namespace", "Namespace", place, is_resource, []),))
-        contents += syncing.contents_of_sync(objects)
         syncs = syncs_input([(_with_shared_source(objects), settings.allow_prune)], Placeholders())
 
-        children = make_claim(
-            parent,
-            policy,
-            contents,
-            Placeholders(),
-            installer=flux.children if flux else None,
-            after=[*_before_the_claim(install, earlier), *([owner.guard] if owner else [])],
-            checks={"name_is_chosen": object_name is not None, "needs_flux": install is None, "syncs": syncs},
-            namespace=place,
-            object_name=chosen_name,
-        )
-        children = adopt_if_asked(children)
+        before = [other.ready or other.guard for other in earlier if isinstance(other, FluxSync)]
+        before += [owner.guard] if owner else []
+        children = place.claim(parent, syncing.contents_of_sync(objects), after=before, checks={"syncs": syncs})
         made = syncing.make_sync_objects(children, "", objects)
         self.guard = make_guard(children, made.resources)
-        waits = [self.guard, *filter(None, [install and install.ready])]
+        waits = [self.guard, *place.waits]
         names = [other.name for other in earlier if isinstance(other, Dependency)]
         self.ready = make_sync_ready(children, "", objects, objects, waits, names)
-        Program.current().memory(WaitingSyncs).note(chosen_name, self.ready or self.guard)
+        Program.current().memory(WaitingSyncs).note(place.object_name, self.ready or self.guard)
 
         self.claim, self.provider = children.claim, children.provider.resource
         self.source, self.kustomization = owner.source if owner else made.source, made.kustomization
@@ -223,29 +204,6 @@ def _render(
     return objects
 
 
-def _before_the_claim(install: Installer | None, earlier: list[FluxSync | Dependency]) -> list[pulumi.Resource]:
-    return [
-        *(other.ready or other.guard for other in earlier if isinstance(other, FluxSync)),
-        # Until then, the operator may not have made Flux's CRDs.
-        *([install.ready] if install and isinstance(install.ready, InstanceReady) else []),
-    ]
-
-
-def _place(install: Any, namespace: Any) -> pulumi.Input[str]:
-    if (plain("install", install) is None) == (namespace is None):
-        raise OptionError(
-            "install", "pass either the installer of this program, or namespace= when Flux is managed elsewhere."
-        )
-    if install is None:
-        return namespace_of(namespace)
-    if not isinstance(install, Installer):
-        raise OptionError(
-            "install", f"got {scalars.described(install)}. Pass a FluxInstall, a bootstrap or a FluxInstance."
-        )
-    syncing.check_flux_can_sync("install", install._foundation.controllers.selected)
-    return install.namespace
-
-
 def _earlier(after: Any) -> list[FluxSync | Dependency]:
     return [
         other if isinstance(other, FluxSync) else dependency("after", other) for other in scalars.items("after", after)
@@ -256,16 +214,6 @@ def _reference(other: FluxSync | Dependency) -> dict[str, pulumi.Input[str]]:
     return (
         as_fields(other) if isinstance(other, Dependency) else {"name": other.object_name, "namespace": other.namespace}
     )
-
-
-def _object_name(component_name: Any, chosen: Any) -> str:
-    """Flux puts it in a label, so it has the limits of a namespace's name."""
-    if chosen is not None:
-        return scalars.namespace_name("object_name", plain("object_name", chosen))
-    derived = re.sub(r"[^a-z0-9]+", "-", scalars.text("name", plain("name", component_name)).lower()).strip("-")
-    if not 0 < len(derived) <= 63:
-        raise OptionError("object_name", f'no Kubernetes name can be made of "{component_name}". Pass one.')
-    return derived
 
 
 def _is_late(need: Need) -> bool:

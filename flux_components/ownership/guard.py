@@ -22,7 +22,15 @@ from flux_components.ownership.ledger import Ledger
 from flux_components.run.run import Run
 
 # A new annotation on one of these rolls no pod. Every component has one, and none can become Existing.
-_QUIET_KINDS = ("FluxInstance", "ServiceAccount", "Kustomization", "ClusterRoleBinding", "Service")
+_QUIET_KINDS = (
+    "FluxInstance",
+    "ServiceAccount",
+    "Kustomization",
+    "HelmRelease",
+    "Receiver",
+    "ClusterRoleBinding",
+    "Service",
+)
 
 
 class _Passed(dict[tuple[str, str], GuardRecord]):

@@ -10,7 +10,7 @@ from flux_components.errors import ApiError, OptionError
 from flux_components.flux_operator import operated
 from flux_components.model.claim import Scope
 from flux_components.model.marks import with_implied_marks
-from flux_components.model.objects import CRD, SYNC_KINDS, Object, Ref
+from flux_components.model.objects import CRD, HELM_API, SOURCE_API, SYNC_KINDS, Object, Ref
 from flux_components.ownership import destroy_plan, injected
 from flux_components.ownership.deliveries import labelled_deliverers
 from flux_components.ownership.destroy_plan import KEEP_VARIABLE, Snapshot, Switches
@@ -19,7 +19,14 @@ from flux_components.ownership.ledger import Ledger
 from flux_components.ownership.strangers import Contents
 from flux_components.run.run import FORCE_VARIABLE, Run
 
-_KINDS_OF_A_SYNC = (*SYNC_KINDS, ("v1", "Secret"), ("v1", "ConfigMap"))
+_KINDS_OF_A_SYNC = (
+    *SYNC_KINDS,
+    (HELM_API, "HelmRelease"),
+    (SOURCE_API, "HelmRepository"),
+    ("notification.toolkit.fluxcd.io/v1", "Receiver"),
+    ("v1", "Secret"),
+    ("v1", "ConfigMap"),
+)
 
 
 def switches_of(run: Run) -> Switches:

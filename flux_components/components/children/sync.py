@@ -21,6 +21,8 @@ from flux_components.render.sync import SyncObjects
 from flux_components.steps.host_keys import HostKeys
 from flux_components.steps.ready import SyncReady
 
+CONTROLLERS = ("source-controller", "kustomize-controller")
+
 
 @dataclass
 class SyncChildren:
@@ -47,8 +49,12 @@ class SyncChildren:
 
 
 def check_flux_can_sync(argument: str, components: Iterable[str]) -> None:
-    if missing := {"source-controller", "kustomize-controller"}.difference(components):
-        raise OptionError(argument, f"does not run {min(missing)}, which a sync needs. Add it to the components.")
+    refuse_missing_controllers(argument, components, CONTROLLERS, "sync")
+
+
+def refuse_missing_controllers(argument: str, components: Iterable[str], needed: Iterable[str], subject: str) -> None:
+    if missing := set(needed).difference(components):
+        raise OptionError(argument, f"does not run {min(missing)}, which a {subject} needs. Add it to the components.")
 
 
 def scan_host_keys(parent: Parent, prefix: str, source: Source | None, auth: object) -> HostKeys | None:
