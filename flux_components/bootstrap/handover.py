@@ -19,7 +19,7 @@ from flux_components.model.objects import (
     namespace_ref,
 )
 from flux_components.model.publishing import HandoverRecord, Running, RunningRecord
-from flux_components.readiness import waiting
+from flux_components.readiness import patience, waiting
 from flux_components.run.run import Run
 from flux_components.upgrade import crds
 
@@ -56,7 +56,7 @@ def hand_over(run: Run, record: HandoverRecord, substitute: Substitute) -> None:
     # The claim has admitted them.
     side_by_side(let_go, cluster.get_all(record.objects).values())
     if start := run.memory(Starts).get(record.cluster):
-        _start(cluster, record, start, substitute)
+        _start(run, record, start, substitute)
 
 
 def what_runs(run: Run, record: RunningRecord) -> Running:
@@ -74,7 +74,8 @@ def marked(item: Object, record: HandoverRecord) -> Object:
     return item | {"metadata": item["metadata"] | {"annotations": annotations(item) | marks}}
 
 
-def _start(cluster: Cluster, record: HandoverRecord, start: Start, substitute: Substitute) -> None:
+def _start(run: Run, record: HandoverRecord, start: Start, substitute: Substitute) -> None:
+    cluster, seconds = run.recorded_cluster(record), patience.for_the_cluster(run, record.scope.name)
     objects, has_secrets = substitute(cluster, start.objects)
     live = live_objects(cluster, map(Ref.of, objects), record.root)
 
@@ -92,14 +93,14 @@ def _start(cluster: Cluster, record: HandoverRecord, start: Start, substitute: S
     def of_kinds(matches: Callable[[Ref], bool]) -> list[Object]:
         return [item for item in objects if matches(Ref.of(item))]
 
-    crds.wait_until_served(cluster, side_by_side(apply, of_kinds(lambda ref: ref.kind == CRD)))
+    crds.wait_until_served(cluster, side_by_side(apply, of_kinds(lambda ref: ref.kind == CRD)), seconds)
     side_by_side(apply, of_kinds(lambda ref: ref.kind not in (CRD, "Deployment") and not ref.is_flux_kind))
     deployments = side_by_side(apply, of_kinds(lambda ref: ref.kind == "Deployment"))
     for item in of_kinds(lambda ref: ref.is_flux_kind):
         apply(item)
     if record.timeout:
         names = [item["metadata"]["name"] for item in deployments]
-        waiting.wait_for_controllers(cluster, record.root.namespace, names, record.timeout)
+        waiting.wait_for_controllers(cluster, record.root.namespace, names, record.timeout, run.report)
 
 
 def _marks_alone(ref: Ref, record: HandoverRecord) -> Object:

@@ -19,15 +19,16 @@ from flux_components.clients.kube import inventory
 from flux_components.clients.kube.cluster import Cluster, side_by_side, wait_until_none
 from flux_components.errors import ApiError, ClusterError, FluxError
 from flux_components.model.marks import PAUSED
-from flux_components.model.objects import CRD, Object, Ref, annotations, condition, source_of
+from flux_components.model.objects import CRD, Object, Ref, annotations, source_of
 from flux_components.model.publishing import AWAITING_MERGE, ResumeRecord, RootInCluster, RootRecord, known_part
 from flux_components.model.stored import decode, encode
-from flux_components.readiness import waiting
-from flux_components.readiness.telling import Report, say_nothing
+from flux_components.readiness import patience, waiting
+from flux_components.readiness.reconciliation import is_applying
 from flux_components.run.run import Run
 
-_IDLE_SECONDS = 15
-_FETCH_SECONDS = 30
+_IDLE_SECONDS = 120
+# Flux gives a fetch 60 s by default.
+_FETCH_SECONDS = 70
 _PATCH_ATTEMPTS = 8
 _OUR_SUSPENSIONS = (Suspended.BY_A_RUN, Suspended.UNTIL_MERGED)
 
@@ -122,7 +123,8 @@ def hand_fields_back(run: Run, record: ResumeRecord) -> None:
 
 
 def resume(run: Run, record: ResumeRecord) -> None:
-    _resume_after_fetch(run.recorded_cluster(record), record.root, record.timeout, run.report)
+    setting = waiting.Setting(report=run.report, old_credentials=patience.old_credentials(run, record.cluster))
+    _resume_after_fetch(run.recorded_cluster(record), record.root, record.timeout, setting)
     run.at_exit.cancel(_key(record))
 
 
@@ -130,7 +132,7 @@ def resume_if_it_fetches(cluster: Cluster, root: Ref) -> None:
     """For a root that outlives its component. With a source that cannot fetch, it would go back to an old revision."""
     if (live := cluster.get(root, metadata_only=True)) and PAUSED in annotations(live):
         with contextlib.suppress(ClusterError):
-            _resume_after_fetch(cluster, root, _FETCH_SECONDS)
+            _resume_after_fetch(cluster, root, _FETCH_SECONDS, waiting.Setting())
 
 
 def end_at_exit(stored: dict[str, Any]) -> str | None:
@@ -244,8 +246,7 @@ def _fetch(cluster: Cluster, paused: Pause, source: Ref) -> Pause:
     live = cluster.get(source)
     if not live or live["spec"].get("suspend") or pause_rules.has_fetched(paused, live):
         return paused
-    controller = cluster.get(Ref("apps/v1", "Deployment", paused.root.namespace, "source-controller")) or {}
-    if not controller.get("status", {}).get("availableReplicas"):
+    if not _runs(cluster, paused.root.namespace, "source-controller"):
         return paused
     asked = replace(paused, request=waiting.request(cluster, source))
     wait_until_none(
@@ -254,11 +255,11 @@ def _fetch(cluster: Cluster, paused: Pause, source: Ref) -> Pause:
     return asked
 
 
-def _resume_after_fetch(cluster: Cluster, root: Ref, seconds: float, report: Report = say_nothing) -> None:
+def _resume_after_fetch(cluster: Cluster, root: Ref, seconds: float, setting: waiting.Setting) -> None:
     if not (live := cluster.get(root)):
         return
     if suspension_of(live) in _OUR_SUSPENSIONS:
-        waiting.wait_for_fetch(cluster, source_of(live), time.monotonic() + seconds, report)
+        waiting.wait_for_fetch(cluster, source_of(live), time.monotonic() + seconds, setting)
     _patch(cluster, root, lambda now: _unpausing(now, None, lift=True) if PAUSED in annotations(now) else None)
 
 
@@ -304,6 +305,9 @@ def _take_fields(cluster: Cluster, refs: Iterable[Ref]) -> None:
 
 
 def _is_applying(cluster: Cluster, root: Ref) -> bool:
-    live = cluster.get(root) or {}
-    is_checking_health = condition(live, "Healthy").get("status") == "Unknown"
-    return condition(live, "Ready").get("status") == "Unknown" and not is_checking_health
+    return is_applying(cluster.get(root) or {}) and _runs(cluster, root.namespace, "kustomize-controller")
+
+
+def _runs(cluster: Cluster, namespace: str, controller: str) -> bool:
+    live = cluster.get(Ref("apps/v1", "Deployment", namespace, controller)) or {}
+    return bool(live.get("status", {}).get("availableReplicas"))

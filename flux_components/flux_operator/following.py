@@ -11,6 +11,7 @@ from flux_components.flux_operator.operated import OPERATOR
 from flux_components.model.objects import KUSTOMIZE_API, SOURCE_API, Object, Ref
 from flux_components.model.operator_handover import Running
 from flux_components.readiness import waiting
+from flux_components.readiness.telling import Report
 
 T = TypeVar("T")
 
@@ -32,7 +33,9 @@ def read_running(cluster: Cluster, subject: Ref) -> Running:
     return Running(version=running_version(live), revision=waiting.shown_revision(cluster, root) if root else None)
 
 
-def until_at_rest(cluster: Cluster, instance: Ref, seconds: float, wait: Callable[[tuple[Ref, ...], float], T]) -> T:
+def until_at_rest(
+    cluster: Cluster, instance: Ref, seconds: float, wait: Callable[[tuple[Ref, ...], float], T], report: Report
+) -> T:
     """`wait` gets the sync and the seconds left. Its verdict counts once that sync has changed neither in between."""
     deadline, operator = time.monotonic() + seconds, Ref("apps/v1", "Deployment", instance.namespace, OPERATOR)
 
@@ -45,7 +48,7 @@ def until_at_rest(cluster: Cluster, instance: Ref, seconds: float, wait: Callabl
     while time.monotonic() < deadline:
         before = generations()
         try:
-            waiting.wait_for_controllers(cluster, instance.namespace, [OPERATOR], left())
+            waiting.wait_for_controllers(cluster, instance.namespace, [OPERATOR], left(), report)
             result = wait(sync_of(cluster.get(instance)), left())
         except ClusterError:
             if generations() == before or time.monotonic() >= deadline:

@@ -20,11 +20,13 @@ from flux_components.model.marks import FIELD_MANAGER, GIT, MANAGED_BY, marks
 from flux_components.model.objects import CRD, PRUNE, Object, Ref, annotations, condition
 from flux_components.model.operator_handover import APPLIER, CopiesInGit, OperatorSeedRecord, Seed, is_set_from_git
 from flux_components.model.secrecy import SECRET_FIELDS
+from flux_components.readiness import patience
+from flux_components.readiness.troubles import outlook
+from flux_components.readiness.verdicts import Outlook
 from flux_components.run.run import Run
 from flux_components.upgrade import crds
 
 _BEFORE_APPLYING = ("ArtifactFailed", "BuildFailed")
-_BUILD_SECONDS = 60
 
 
 def settle(run: Run, old: OperatorSeedRecord | None, new: OperatorSeedRecord) -> OperatorSeedRecord:
@@ -66,35 +68,36 @@ def _apply(run: Run, cluster: Cluster, ref: Ref, record: OperatorSeedRecord) -> 
     manifest, live = whole(record.objects[ref].manifest), cluster.get(ref, metadata_only=True)
     if live and is_set_from_git(live):
         return
+    seconds = patience.for_the_cluster(run, record.owner)
 
     def put(item: Object) -> None:
         if cluster.get(ref, metadata_only=True):
             cluster.apply(item, APPLIER)
         else:
-            _create(cluster, item, record)
+            _create(cluster, item, record, seconds)
 
     copy = run.memory(CopiesInGit).get(record.cluster)
     if copy and Ref.of(copy) == ref and (newer := with_release_of(copy, manifest)) != manifest:
         # Git's release may need the operator that Git holds. The program's then brings both.
         with contextlib.suppress(ApiError):
             put(newer)
-            if _can_be_built(cluster, ref):
+            if _can_be_built(cluster, ref, seconds):
                 return
     put(manifest)
 
 
-def _create(cluster: Cluster, manifest: Object, record: OperatorSeedRecord) -> None:
+def _create(cluster: Cluster, manifest: Object, record: OperatorSeedRecord, seconds: float) -> None:
     """In one request with the marks, so that a run that is cut short leaves nothing unmarked."""
     metadata = manifest["metadata"] | {"annotations": annotations(manifest) | _marks(manifest, record)}
     if manifest["kind"] == CRD:
-        crds.apply_crds(cluster, [manifest | {"metadata": metadata}])
+        crds.apply_crds(cluster, [manifest | {"metadata": metadata}], seconds)
     else:
         cluster.apply(manifest | {"metadata": metadata})
     for made in cluster.get_all([Ref.of(manifest)]).values():
         _let_go(cluster, made, record)
 
 
-def _can_be_built(cluster: Cluster, instance: Ref) -> bool:
+def _can_be_built(cluster: Cluster, instance: Ref, seconds: float) -> bool:
     """False too if the operator does not say."""
     verdicts: list[bool] = []
 
@@ -103,12 +106,13 @@ def _can_be_built(cluster: Cluster, instance: Ref) -> bool:
         ready = condition(live, "Ready")
         if ready and ready.get("observedGeneration") == live["metadata"]["generation"]:
             if ready.get("reason") in _BEFORE_APPLYING:
-                verdicts.append(False)
+                if outlook(live["kind"], ready["reason"], ready.get("message", "")) is not Outlook.PASSING:
+                    verdicts.append(False)
             elif operated.applied_for(cluster, live):
                 verdicts.append(True)
         return [] if verdicts else [True]
 
-    wait_until_none(pending, _BUILD_SECONDS)
+    wait_until_none(pending, seconds)
     return any(verdicts)
 
 

@@ -97,10 +97,10 @@ def _remove_component(run: Run, cluster: Cluster, claim: ClaimRecord) -> None:
     side_by_side(cluster.delete, [] if left else namespaces)
     wait_for_crds()
     if plan.namespace and not left:
-        wait_for_namespace(cluster, Ref.of(plan.namespace), run.report)
+        wait_for_namespace(cluster, Ref.of(plan.namespace), claim.timeout, run.report)
     if plan.instance:
         # Last, since only the instance shows that the others are ours, should the run be cut short.
-        remove_flux_object(cluster, plan.instance.instance)
+        remove_flux_object(cluster, plan.instance.instance, claim.timeout)
     release(cluster, [*plan.release, *map(Ref.of, namespaces if left else [])])
     _report(run, claim, plan, left)
 
@@ -129,6 +129,6 @@ def _removal(ledger: Ledger, record: ClaimRecord | RetireRecord, prunes: Callabl
         prunes=prunes,
         is_borrowed=lambda ref: ref in borrowed or ref in in_use,
         staying_syncs=in_use.syncs,
-        prune_seconds=record.timeout,
+        seconds=record.timeout,
         force=snapshots.switches_of(ledger.run).forces(record.scope),
     )

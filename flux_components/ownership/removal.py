@@ -35,7 +35,8 @@ class Removal:
     prunes: Callable[[Object], bool]
     is_borrowed: Callable[[Ref], bool]
     staying_syncs: Collection[Ref]
-    prune_seconds: float
+    seconds: float
+    """The user's `ready_timeout`."""
     force: bool
 
     def remove(self, objects: Collection[Object]) -> Callable[[], None]:
@@ -50,7 +51,8 @@ class Removal:
         crds = take(lambda ref: ref.kind == CRD)
         self._remove_kustomizations(take(lambda ref: ref.kind == "Kustomization"))
         side_by_side(
-            lambda item: sync_removal.remove_flux_object(self.cluster, item), take(lambda ref: ref.is_flux_kind)
+            lambda item: sync_removal.remove_flux_object(self.cluster, item, self.seconds),
+            take(lambda ref: ref.is_flux_kind),
         )
         self._stop_controllers(take(lambda ref: ref.kind == "Deployment"))
         # With their RBAC gone too, even controllers on a node that cannot be reached can no longer prune.
@@ -67,14 +69,12 @@ class Removal:
                 pause.pause(self.cluster, Ref.of(item), self.is_borrowed)
         for kustomization in _dependents_first(live):
             if pruning and self.prunes(kustomization):
-                left = sync_removal.prune(
-                    self.cluster, self.ledger, kustomization, self.is_borrowed, self.prune_seconds
-                )
+                left = sync_removal.prune(self.cluster, self.ledger, kustomization, self.is_borrowed, self.seconds)
                 if not left:
                     continue
                 if not self.force:
                     raise sync_removal.pruning_failure(kustomization, left)
-            sync_removal.orphan(self.cluster, self.ledger, kustomization)
+            sync_removal.orphan(self.cluster, self.ledger, kustomization, self.seconds)
 
     def _stop_controllers(self, deployments: list[Object]) -> None:
         if not deployments:
@@ -111,10 +111,15 @@ class Removal:
             return going and (release_objects() or going)
 
         def wait() -> None:
-            if held := wait_until_none(pending, _CRD_SECONDS):
+            if held := wait_until_none(pending, seconds := max(self.seconds, _CRD_SECONDS)):
+                way_on = (
+                    "The API server may be overloaded. Run"
+                    if held[0]["kind"] == CRD
+                    else "Have those removed, then run"
+                )
                 raise ClusterError(
-                    f"Flux's CRDs were deleted, and finalizers that are not Flux's hold these:\n"
-                    f"{listing([with_finalizers(item) for item in held])}\nHave those removed, then run again."
+                    f"Flux's CRDs were deleted, and finalizers still hold these after {seconds:g} s:\n"
+                    f"{listing([with_finalizers(item) for item in held])}\n{way_on} again."
                 )
 
         release_objects()
@@ -122,13 +127,13 @@ class Removal:
         return wait
 
 
-def wait_for_namespace(cluster: Cluster, ref: Ref, report: Callable[[str], None]) -> None:
+def wait_for_namespace(cluster: Cluster, ref: Ref, seconds: float, report: Callable[[str], None]) -> None:
     def pending() -> list[Object]:
         live = cluster.get(ref)
         return [live] if live and is_terminating(live) and not _waits_only_for_an_api(live) else []
 
-    if wait_until_none(pending, _NAMESPACE_SECONDS):
-        causes = what_holds(cluster, ref)
+    if wait_until_none(pending, max(seconds, _NAMESPACE_SECONDS)):
+        causes = what_holds(cluster, ref) or ["Kubernetes gives no reason. Its controller manager may be overloaded."]
         raise ClusterError(f"{ref} was deleted and does not go.\n{listing(causes)}\nClear that, then run again.")
     if causes := what_holds(cluster, ref):
         report(f"warning: {ref} is deleted and empty. Kubernetes removes it once every API answers:\n{listing(causes)}")

@@ -20,36 +20,44 @@ from flux_components.model.objects import (
 )
 from flux_components.ownership import deliveries
 from flux_components.ownership.ledger import Ledger
+from flux_components.readiness.reconciliation import is_applying
 
 _SOURCE_CLEANUP_SECONDS = 2
 _SETTLE_SECONDS = 15
 _CONTROLLER_RETURN_SECONDS = 15
+_CONTROLLER_START_SECONDS = 120
 _FOREIGN_FINALIZER_SECONDS = 60
 
 
-def orphan(cluster: Cluster, ledger: Ledger, kustomization: Object) -> None:
+def orphan(cluster: Cluster, ledger: Ledger, kustomization: Object, seconds: float) -> None:
     """Delete the Kustomization and leave what it delivered, whatever someone made of its policy."""
     if suspended := cluster.patch(Ref.of(kustomization), {"spec": {"deletionPolicy": "Orphan", "suspend": True}}):
         ledger.remember(suspended)
-    remove_flux_object(cluster, kustomization, grace=0)
+    remove_flux_object(cluster, kustomization, seconds, grace=0)
 
 
-def remove_flux_object(cluster: Cluster, item: Object, grace: float = _SOURCE_CLEANUP_SECONDS) -> None:
+def remove_flux_object(cluster: Cluster, item: Object, seconds: float, grace: float = _SOURCE_CLEANUP_SECONDS) -> None:
     """A running controller gets a moment to clear its storage. A dead one is not waited for."""
     ref = Ref.of(item)
     cluster.delete(item)
     for lingering in wait_until_none(lambda: still_terminating(cluster, [ref]), grace):
         drop_flux_finalizers(cluster, lingering)
-    if held := wait_until_none(lambda: still_terminating(cluster, [ref]), _FOREIGN_FINALIZER_SECONDS):
+    if held := wait_until_none(lambda: still_terminating(cluster, [ref]), max(seconds, _FOREIGN_FINALIZER_SECONDS)):
         raise ClusterError(f"{with_finalizers(held[0])} does not go. Have its finalizer removed, then run again.")
 
 
 def can_prune(cluster: Cluster) -> bool:
-    def without_controller() -> list[bool]:
-        found = cluster.find("apps/v1", "Deployment", labels="app.kubernetes.io/component=kustomize-controller")
-        return [] if any(item["spec"]["replicas"] and item["status"].get("readyReplicas") for item in found) else [True]
+    """A controller that is wanted may be changing nodes. One that is not may still be brought back by the operator."""
 
-    return not wait_until_none(without_controller, _CONTROLLER_RETURN_SECONDS)
+    def wanted() -> list[Object]:
+        found = cluster.find("apps/v1", "Deployment", labels="app.kubernetes.io/component=kustomize-controller")
+        return [item for item in found if item["spec"]["replicas"]]
+
+    def is_ready() -> bool:
+        return any(item["status"].get("readyReplicas") for item in wanted())
+
+    is_unwanted = wait_until_none(lambda: [True] * (not wanted()), _CONTROLLER_RETURN_SECONDS)
+    return not is_unwanted and not wait_until_none(lambda: [True] * (not is_ready()), _CONTROLLER_START_SECONDS)
 
 
 def not_yet_applied(cluster: Cluster, kustomizations: Collection[Ref], seconds: float) -> list[Ref]:
@@ -70,6 +78,7 @@ def prune(
     cluster.patch(ref, {"spec": {"deletionPolicy": "Delete", **resumed}})
     # A run that is under way would write back the inventory that we are about to trim.
     wait_until_none(lambda: [live] if (live := cluster.get(ref)) and _is_reconciling(live) else [], _SETTLE_SECONDS)
+    wait_until_none(lambda: [True] * is_applying(cluster.get(ref) or {}), seconds)
     everyone = {Ref.of(item): item for item in cluster.find(KUSTOMIZE_API, "Kustomization")}
     if ref not in everyone:
         return []

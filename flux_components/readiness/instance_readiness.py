@@ -8,7 +8,8 @@ from collections.abc import Collection
 from flux_components.errors import ClusterError
 from flux_components.model.objects import KUSTOMIZE_API, Object, Ref, condition, inventory_of
 from flux_components.model.readiness import RECONCILE, is_disabled
-from flux_components.readiness.verdicts import Cause, State, Verdict
+from flux_components.readiness import troubles
+from flux_components.readiness.verdicts import Cause, Outlook, State, Verdict
 
 _INTERRUPT_SECONDS = 6
 _INTERRUPTED = "HealthCheckCanceled"
@@ -29,8 +30,13 @@ def judge(live: Object, requests: Collection[str], since_failure: float | None, 
         is_written = status.get("lastAppliedRevision") == status.get("lastAttemptedRevision")
         return Verdict(State.READY if is_written else State.UNANSWERED, Cause.of(live, ready))
     if is_answered and ready["status"] == "False" and ready.get("reason") != _INTERRUPTED:
-        is_final = condition(live, "Stalled").get("status") == "True"
-        return Verdict(State.FAILED if is_final else State.FAILING, Cause.of(live, ready))
+        cause = Cause.of(live, ready)
+        if condition(live, "Stalled").get("status") == "True":
+            return Verdict(State.FAILED, cause)
+        # It pulls the manifests as a source would.
+        kind = "OCIRepository" if cause.reason == "ArtifactFailed" else live["kind"]
+        outlook = troubles.outlook(kind, cause.reason, cause.message)
+        return Verdict(State.FAILING, cause, None if outlook is Outlook.LASTING else _INTERRUPT_SECONDS, outlook)
     is_at_work = is_current and (ready["status"] == "Unknown" or ready.get("reason") == _INTERRUPTED)
     progress = Cause.of(live, ready) if is_at_work and since_failure is None else None
     # Before it has built anything there is no wait to interrupt, and a request would only hide its next failure.

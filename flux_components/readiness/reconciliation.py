@@ -1,17 +1,13 @@
 """Whether a source or a Kustomization has done what we asked of it."""
 
-import re
-
 from flux_components.errors import ClusterError
 from flux_components.model.objects import Object, Ref, annotations, condition
 from flux_components.model.readiness import REQUEST
 from flux_components.model.secrecy import Secrecy
+from flux_components.readiness import troubles
 from flux_components.readiness.verdicts import Cause, State, Verdict
 
-_RETRY_SECONDS = 3
-_PASSING_TROUBLES = ("DependencyNotReady", "failed calling webhook", "Source artifact not found", "failed to download")
-# A root, or a later resource, may bring it.
-_NO_SOURCE = re.compile(r'^\w+\.source\.toolkit\.fluxcd\.io "[^"]*" not found')
+RETRY_SECONDS = 3
 
 
 def judge(live: Object) -> Verdict:
@@ -25,16 +21,28 @@ def judge(live: Object) -> Verdict:
     if ready.get("observedGeneration") != live["metadata"]["generation"]:
         return Verdict(State.UNANSWERED)
     if ready["status"] == "Unknown":
-        return Verdict(State.UNANSWERED, Cause.of(live, condition(live, "Reconciling") or ready))
+        state = State.WAITING if is_checking_health(live) else State.UNANSWERED
+        return Verdict(state, Cause.of(live, condition(live, "Reconciling") or ready))
     if not is_answered(live):
         return Verdict(State.UNANSWERED)
     cause = Cause.of(live, ready)
     if ready["status"] == "True":
         return Verdict(State.READY, cause)
-    if _NO_SOURCE.match(cause.message) or any(sign in f"{cause.reason}: {cause.message}" for sign in _PASSING_TROUBLES):
-        return Verdict(State.WAITING, cause, _RETRY_SECONDS)
-    is_final = condition(live, "Stalled").get("status") == "True" or cause.reason == "HealthCheckFailed"
-    return Verdict(State.FAILED if is_final else State.FAILING, cause, _RETRY_SECONDS)
+    if condition(live, "Stalled").get("status") == "True" or cause.reason == "HealthCheckFailed":
+        return Verdict(State.FAILED, cause)
+    if cause.reason == "DependencyNotReady":
+        return Verdict(State.WAITING, cause, RETRY_SECONDS)
+    return Verdict(State.FAILING, cause, RETRY_SECONDS, troubles.outlook(live["kind"], cause.reason, cause.message))
+
+
+def is_applying(kustomization: Object) -> bool:
+    """Until it is done, it may write objects and its inventory."""
+    return condition(kustomization, "Ready").get("status") == "Unknown" and not is_checking_health(kustomization)
+
+
+def is_checking_health(kustomization: Object) -> bool:
+    is_at_work = condition(kustomization, "Ready").get("status") == "Unknown"
+    return is_at_work and condition(kustomization, "Reconciling").get("message", "").startswith("Running health checks")
 
 
 def has_applied(kustomization: Object, source: Object) -> bool:

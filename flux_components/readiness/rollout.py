@@ -1,36 +1,39 @@
 """Whether a controller has come up, and why not."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from flux_components.model.digests import json_digest
 from flux_components.model.objects import Object, Ref, annotations, condition, is_terminating, labels_of
-from flux_components.readiness.verdicts import Cause, State, Verdict
+from flux_components.readiness.verdicts import Cause, Outlook, State, Verdict
 
 _REVISION = "deployment.kubernetes.io/revision"
 _TEMPLATE = "pod-template-hash"
-_FATAL_WAITS = {
-    "CrashLoopBackOff",
-    "CreateContainerConfigError",
-    "ErrImagePull",
-    "ImagePullBackOff",
-    "InvalidImageName",
-}
+_ORDINARY_WAITS = (None, "ContainerCreating", "PodInitializing")
+_LASTING_WAITS = re.compile("^InvalidImageName|^ErrImageNeverPull|runAsNonRoot|executable file not found")
+# By the cluster's rules. A quota that is used up, or a ServiceAccount or webhook that is not there yet, may heal.
+_REJECTED = re.compile(
+    "violates PodSecurity|denied (the )?request|is invalid|must specify|usage per (Container|Pod)"
+    "|security context constraint"
+)
+_BAD_FLAG_EXIT = 2
+# Go also exits so when a liveness probe has it stopped, which takes longer.
+_BAD_FLAG_SECONDS = 10
 _START_UP_TAINTS = ("not-ready", "network-unavailable", "uninitialized")
-_SCALE_UP_EVENTS = {"TriggeredScaleUp", "Nominated"}
 # Their replicas that stand by never report ready, since only the leader serves artifacts. So with their shards.
 _READY_WITH_ONE = ("source-controller", "source-watcher")
 
 
 @dataclass(frozen=True)
 class Rollout:
-    """A Deployment, with what its selector matches. Nodes and events matter only while a pod is unschedulable."""
+    """A Deployment, with what its selector matches. Nodes matter only while a pod is unschedulable."""
 
     deployment: Object
     replica_sets: Sequence[Object] = ()
     pods: Sequence[Object] = ()
     nodes: Sequence[Object] = ()
-    events: Sequence[Object] = ()
 
 
 def unfinished(deployments: Collection[Object], names: Collection[str]) -> dict[str, Object | None]:
@@ -55,22 +58,53 @@ def judge(rollout: Rollout) -> Verdict:
         return Verdict(State.READY)
     for replica_set in (current := _current_replica_sets(rollout)):
         if (failure := condition(replica_set, "ReplicaFailure")).get("status") == "True":
-            return Verdict(State.FAILING, Cause.of(replica_set, failure))
+            return _failing(Cause.of(replica_set, failure), lasts=bool(_REJECTED.search(failure.get("message", ""))))
     templates = {labels_of(replica_set)[_TEMPLATE] for replica_set in current}
-    for pod in rollout.pods:
-        if labels_of(pod).get(_TEMPLATE) not in templates or is_terminating(pod):
-            continue
-        if is_unschedulable(pod):
-            return _judge_scheduling(rollout, pod)
-        for container in pod["status"].get("containerStatuses") or ():
-            waiting = container.get("state", {}).get("waiting", {})
-            if waiting.get("reason") in _FATAL_WAITS or (container.get("restartCount") and not container["ready"]):
-                ref, path = Ref.of(pod), ".status.containerStatuses[*].state.waiting.message"
-                logs = f"See `kubectl logs -n {ref.namespace} {ref.name}`."
-                return Verdict(
-                    State.FAILING, Cause(waiting.get("reason", "it exits"), waiting.get("message", ""), ref, path, logs)
-                )
-    return Verdict(State.WAITING, Cause("its pod has not reported ready", "", Ref.of(deployment), ""))
+    # An evicted pod stays, and has been replaced.
+    pods = [
+        pod
+        for pod in rollout.pods
+        if labels_of(pod).get(_TEMPLATE) in templates
+        and not is_terminating(pod)
+        and pod["status"].get("phase") != "Failed"
+    ]
+    if failures := [verdict for pod in pods for verdict in _failures(pod, rollout.nodes)]:
+        return max(failures, key=lambda verdict: verdict.outlook is Outlook.LASTING)
+    is_placed = all(pod["spec"].get("nodeName") for pod in pods)
+    words = "its pod has not reported ready" if is_placed else "its pod waits for a node or a volume"
+    return Verdict(State.WAITING, Cause(words, "", Ref.of(deployment), ""))
+
+
+def _failing(cause: Cause, *, lasts: bool = False) -> Verdict:
+    return Verdict(State.FAILING, cause, outlook=Outlook.LASTING if lasts else Outlook.PASSING)
+
+
+def _failures(pod: Object, nodes: Sequence[Object]) -> Iterator[Verdict]:
+    if is_unschedulable(pod):
+        yield _failing(_why_unschedulable(pod, nodes))
+    ref = Ref.of(pod)
+    for field in ("initContainerStatuses", "containerStatuses"):
+        for container in pod["status"].get(field) or ():
+            state, path = container.get("state", {}), f".status.{field}[*].state.waiting.message"
+            reason, message = (state.get("waiting", {}).get(key) for key in ("reason", "message"))
+            ended = state.get("terminated") or container.get("lastState", {}).get("terminated") or {}
+            if reason not in (*_ORDINARY_WAITS, "CrashLoopBackOff"):
+                lasts = bool(_LASTING_WAITS.search(f"{reason}: {message}"))
+                yield _failing(Cause(reason, message or "", ref, path), lasts=lasts)
+            elif ended.get("exitCode") and not container.get("ready"):
+                is_flag = _has_refused_its_flags(ended)
+                how = "as on a flag that it does not take" if is_flag else ended.get("reason", "Error")
+                logs = f"See `kubectl logs --previous -n {ref.namespace} {ref.name}`."
+                cause = Cause(f"it exited with code {ended['exitCode']} ({how}).", "", ref, "", logs)
+                yield _failing(cause, lasts=is_flag or bool(_LASTING_WAITS.search(ended.get("message", ""))))
+
+
+def _has_refused_its_flags(ended: Object) -> bool:
+    """A controller that cannot reach the API server, or has lost its lease, exits with 1."""
+    if ended["exitCode"] != _BAD_FLAG_EXIT:
+        return False
+    times = [datetime.fromisoformat(ended[key]) for key in ("startedAt", "finishedAt") if ended.get(key)]
+    return not times or (times[-1] - times[0]).total_seconds() < _BAD_FLAG_SECONDS
 
 
 def _current_replica_sets(rollout: Rollout) -> list[Object]:
@@ -82,25 +116,19 @@ def _current_replica_sets(rollout: Rollout) -> list[Object]:
     return [replica_set for replica_set in rollout.replica_sets if annotations(replica_set).get(_REVISION) == revision]
 
 
-def _judge_scheduling(rollout: Rollout, pod: Object) -> Verdict:
-    """A new cluster's nodes, and an autoscaler's, take minutes to arrive."""
+def _why_unschedulable(pod: Object, nodes: Sequence[Object]) -> Cause:
+    """Any of these can heal, since nodes come, and get labels, at any time."""
     scheduled = condition(pod, "PodScheduled")
     message = scheduled.get("message", "")
-    may_pass = "no nodes available" in message or any(
-        event.get("reason") in _SCALE_UP_EVENTS and event["involvedObject"].get("uid") == pod["metadata"]["uid"]
-        for event in rollout.events
-    )
     if "free ports" in message:
         advice = "With host_network each replica needs a node of its own. See first_host_port in Controllers."
-        # helm-controller may take minutes to finish its work, and holds its host ports until then.
-        may_pass = may_pass or any(map(is_terminating, rollout.pods))
-    elif "taint" in message and _waits_for_a_starting_node(pod, rollout.nodes):
+    elif "persistentvolumeclaim" in message.lower():
+        advice = f"See `kubectl describe pvc -n {pod['metadata']['namespace']}`."
+    elif "taint" in message and _waits_for_a_starting_node(pod, nodes):
         advice = "A node is not ready. If Flux is to install its network plugin, pass Controllers(host_network=True)."
-        may_pass = True
     else:
         advice = "See tolerations, node_selector, affinity and resources in Controllers."
-    cause = Cause.of(pod, scheduled | {"reason": "its pod is unschedulable"}, advice)
-    return Verdict(State.WAITING if may_pass else State.FAILING, cause)
+    return Cause.of(pod, scheduled | {"reason": "its pod is unschedulable"}, advice)
 
 
 def _waits_for_a_starting_node(pod: Object, nodes: Sequence[Object]) -> bool:

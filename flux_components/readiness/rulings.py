@@ -19,7 +19,7 @@ class Ruling(enum.Enum):
     RECHECK = enum.auto()
     """Have it try once more, and then warn."""
     FAIL = enum.auto()
-    """Urge it for a short while, and then fail."""
+    """Urge it, and fail if that does not help. A new credential is given time to spread."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,11 @@ class FirstAttempts:
                 return Ruling.LINGER
             case Standing.STARVED | Standing.UNHEALTHY:
                 return Ruling.WARN
-            case Standing.BROKEN if is_changed and not was_failing:
+            case Standing.BROKEN | Standing.REFUSED if is_changed and not was_failing:
                 return Ruling.FAIL
-            case Standing.BROKEN | Standing.LACKING | Standing.UNSERVED:
+            case Standing.HINDERED if is_changed and not was_failing:
+                return Ruling.URGE
+            case Standing.BROKEN | Standing.REFUSED | Standing.HINDERED | Standing.LACKING | Standing.UNSERVED:
                 return Ruling.RECHECK
 
 
@@ -93,9 +95,9 @@ def all_healthy(tree: Tree, ref: Ref) -> Ruling:
             return Ruling.WARN
         case Standing.WORKING | Standing.CHECKING | Standing.OCCUPIED | Standing.HELD | Standing.STARVED:
             return Ruling.WAIT
-        case Standing.DUE | Standing.LACKING | Standing.UNSERVED:
+        case Standing.DUE | Standing.LACKING | Standing.UNSERVED | Standing.HINDERED:
             return Ruling.URGE
-        case Standing.BROKEN | Standing.UNHEALTHY:
+        case Standing.BROKEN | Standing.REFUSED | Standing.UNHEALTHY:
             return Ruling.FAIL
 
 

@@ -30,19 +30,22 @@ def say_nothing(_line: str) -> None:
 
 
 class Progress:
-    """Says what a wait is for, once it has become long and whenever that changes."""
+    """Says what a wait is for, once it has become long or has met trouble, and whenever that changes."""
 
     def __init__(self, report: Report) -> None:
-        self._report, self._due = report, time.monotonic() + _QUIET_SECONDS
+        self._report, self._due = report, time.monotonic()
+        self._quiet_until = self._due + _QUIET_SECONDS
         # An object that is retried goes back and forth between two states.
         self._last: deque[str] = deque(maxlen=2)
 
-    def show(self, describe: Callable[[], str]) -> None:
-        if self._report is say_nothing or time.monotonic() < self._due:
+    def show(self, describe: Callable[[], str], *, at_once: bool = False) -> None:
+        if self._report is say_nothing or time.monotonic() < max(self._due, 0 if at_once else self._quiet_until):
             return
         self._due = time.monotonic() + _PROGRESS_SECONDS
-        if (line := describe()) not in self._last:
-            self._last.append(line)
+        line = describe().partition("\n")[0]
+        # Each attempt has its own port, duration or request id.
+        if (gist := re.sub(r"\w*\d\w*", "", line) if at_once else line) not in self._last:
+            self._last.append(gist)
             self._report(f"Waiting for {line}")
 
 

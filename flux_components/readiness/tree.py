@@ -1,7 +1,6 @@
 """What a Kustomization delivers at any depth, how far each of Flux's objects in it has got, and what holds it up."""
 
 import enum
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -14,21 +13,14 @@ from flux_components.model.objects import (
     inventory_of,
     source_of,
 )
-from flux_components.readiness.reconciliation import is_answered
-from flux_components.readiness.verdicts import Cause
+from flux_components.readiness import troubles
+from flux_components.readiness.reconciliation import is_answered, is_checking_health
+from flux_components.readiness.verdicts import Cause, Outlook
 
 SOURCES = ("GitRepository", "OCIRepository", "Bucket", "HelmRepository", "HelmChart")
 DELIVERERS = ("Kustomization", "HelmRelease", "ResourceSet")
-_CHECKING = "Running health checks"
 # A missing path or a refused source ends an attempt before that.
 _AFTER_NOTING_THE_REVISION = ("BuildFailed", "ReconciliationFailed", "PruneFailed", "HealthCheckFailed")
-_LACKS = re.compile(
-    r'\b(secret|configmap|namespace|serviceaccount)s? "[^"]*" not found|no matches for |failed to get restmapping'
-    r"|(?<!namespace not specified: )the server could not find the requested resource",
-    re.IGNORECASE,
-)
-_WEBHOOK = re.compile(r"failed calling webhook|conversion webhook for .* failed")
-_NO_ARTIFACT = re.compile(r"artifact not found|failed to download|\.source\.toolkit\.fluxcd\.io \"[^\"]*\" not found")
 
 
 class Standing(enum.Enum):
@@ -50,8 +42,15 @@ class Standing(enum.Enum):
     """It needs a Secret, a ConfigMap, a CRD or a namespace that is not there."""
     UNSERVED = enum.auto()
     """It needs a webhook that does not answer."""
+    HINDERED = enum.auto()
+    """By the network, or by a server that is down or busy."""
+    REFUSED = enum.auto()
+    """Its credential is."""
     UNHEALTHY = enum.auto()
     BROKEN = enum.auto()
+
+
+MAY_HEAL = (Standing.LACKING, Standing.UNSERVED, Standing.HINDERED, Standing.REFUSED)
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,8 @@ class Tree:
             return
         is_held = condition(item, "Ready").get("reason") == "DependencyNotReady"
         others = [*sources_of(item), *(dependencies_of(item) if is_held else ())]
-        if standing in (Standing.BROKEN, Standing.LACKING, Standing.UNSERVED):
+        # A chart only repeats the trouble of its repository.
+        if standing is Standing.BROKEN or (standing in MAY_HEAL and ref.kind != "HelmChart"):
             others = []
         if standing in (Standing.CHECKING, Standing.OCCUPIED, Standing.UNHEALTHY):
             others += [other for other in checked_by(item) if is_judged(other)]
@@ -132,7 +132,7 @@ class Tree:
         status, ready = item.get("status", {}), condition(item, "Ready")
         is_behind = bool(source) and status.get("lastAttemptedRevision") != revision_of(source)
         progress = condition(item, "Reconciling")
-        if ready.get("status") == "Unknown" and progress.get("message", "").startswith(_CHECKING):
+        if is_checking_health(item):
             is_current = progress.get("observedGeneration") == item["metadata"]["generation"] and not is_behind
             return Standing.CHECKING if is_current else Standing.OCCUPIED
         standing = _by_conditions(item)
@@ -244,12 +244,15 @@ def _by_conditions(item: Object) -> Standing:
         return Standing.HELD
     if reason == "HealthCheckFailed":
         return Standing.UNHEALTHY
-    if _NO_ARTIFACT.search(message) and item["kind"] == "Kustomization":
+    if troubles.NO_ARTIFACT.search(message) and item["kind"] == "Kustomization":
         return Standing.DUE
-    if _WEBHOOK.search(message):
+    if troubles.WEBHOOK.search(message):
         return Standing.UNSERVED
-    if _LACKS.search(message):
+    if troubles.LACKS.search(message):
         return Standing.LACKING
     # helm-controller retries and rolls back by itself, and says when it has given up.
-    is_retried = item["kind"] == "HelmRelease" and condition(item, "Stalled").get("status") != "True"
-    return Standing.WORKING if is_retried else Standing.BROKEN
+    is_stalled = condition(item, "Stalled").get("status") == "True"
+    if item["kind"] == "HelmRelease" and not is_stalled:
+        return Standing.WORKING
+    outlook = Outlook.LASTING if is_stalled else troubles.outlook(item["kind"], reason or "", message)
+    return {Outlook.PASSING: Standing.HINDERED, Outlook.REFUSED: Standing.REFUSED}.get(outlook, Standing.BROKEN)

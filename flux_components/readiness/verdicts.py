@@ -12,10 +12,19 @@ class State(enum.Enum):
     UNANSWERED = enum.auto()
     """Its controller is at work. That neither ends nor proves an earlier failure."""
     WAITING = enum.auto()
-    """It is held up by something that passes."""
+    """It takes its ordinary course, which may be long."""
     FAILING = enum.auto()
-    """It has failed if this lasts."""
+    """It has failed if this lasts longer than its outlook allows."""
     FAILED = enum.auto()
+
+
+class Outlook(enum.Enum):
+    """Whether a failure can heal with no change to the program or to what Flux syncs."""
+
+    PASSING = enum.auto()
+    REFUSED = enum.auto()
+    """A credential is refused. A new one may not have spread yet."""
+    LASTING = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,7 @@ class Verdict:
     cause: Cause | None = None
     ask_again_after: float | None = None
     """The seconds after our last request from which a new one is due."""
+    outlook: Outlook = Outlook.LASTING
 
 
 @dataclass(frozen=True)
@@ -57,14 +67,21 @@ class History:
     cause: Cause | None = None
     failing_since: float | None = None
     last_failure: float | None = None
+    outlook: Outlook = Outlook.LASTING
 
     def after(self, verdict: Verdict, now: float) -> "History":
         cause = verdict.cause or self.cause
         if verdict.state is State.UNANSWERED:
-            return History(cause, self.failing_since, self.last_failure)
+            # That a retry is under way says less than why the last attempt failed.
+            return History(cause) if self.failing_since is None else self
         if verdict.state in (State.FAILING, State.FAILED):
-            return History(cause, now if self.failing_since is None else self.failing_since, now)
+            goes_on = self.failing_since is not None and verdict.outlook is self.outlook
+            return History(cause, self.failing_since if goes_on else now, now, verdict.outlook)
         return History(cause)
+
+    @property
+    def may_heal(self) -> bool:
+        return self.outlook is not Outlook.LASTING
 
     @property
     def seconds_failing(self) -> float:

@@ -15,15 +15,16 @@ from flux_components.model.objects import Object, Ref, annotations, condition, i
 from flux_components.model.readiness import BLAMED, REQUEST
 from flux_components.readiness import instance_readiness, reconciliation, rollout, workloads
 from flux_components.readiness.overrides import Override, overrides
+from flux_components.readiness.patience import CONFIRM_SECONDS, Patience
 from flux_components.readiness.rulings import Earlier, FirstAttempts, Ruling, all_healthy
 from flux_components.readiness.telling import Progress, Report, Teller, say_nothing, told
 from flux_components.readiness.tree import Standing, Tree, is_judged
 from flux_components.readiness.tree_reading import read_tree
-from flux_components.readiness.tree_watch import PATIENCE_SECONDS, RUN_AGAIN, WAIT_LONGER, BrokenTreeError, TreeWatch
+from flux_components.readiness.tree_watch import RUN_AGAIN, WAIT_LONGER, BrokenTreeError, TreeWatch
 from flux_components.readiness.tree_watch import request as request
 from flux_components.readiness.verdicts import History, State, Verdict
 
-_ROLLOUT_PATIENCE_SECONDS = 10
+_LONGEST_PAUSE_SECONDS = 15
 _UNQUESTIONED_SECONDS = 2
 _REPORT_SECONDS = 5
 _LOOK_SECONDS = 1
@@ -36,15 +37,16 @@ class Setting:
     report: Report = say_nothing
     warn: Report = say_nothing
     before: Mapping[Ref, Earlier] = field(default_factory=dict)
+    old_credentials: Collection[str] = ()
     borrows_source: bool = False
 
 
 _SILENT = Setting()
 
 
-def wait_for_fetch(cluster: Cluster, source: Ref, deadline: float, report: Report = say_nothing) -> None:
+def wait_for_fetch(cluster: Cluster, source: Ref, deadline: float, setting: Setting = _SILENT) -> None:
     """The fetch starts after this call, so it brings any commit that was pushed before, or a later one."""
-    _Watch(cluster, source, report).wait(deadline, reconciliation.judge)
+    _Watch(cluster, source, setting).wait(deadline, reconciliation.judge)
 
 
 def wait_for_sync(
@@ -54,19 +56,19 @@ def wait_for_sync(
     # The margin lets Flux's own verdict on a health check, which has the same limit, arrive first.
     deadline = time.monotonic() + seconds + _REPORT_SECONDS
     if not setting.borrows_source or _may_be_asked(cluster.get(source)):
-        wait_for_fetch(cluster, source, deadline, setting.report)
+        wait_for_fetch(cluster, source, deadline, setting)
     below = _Below(cluster, kustomization, setting)
 
     def judge(live: Object) -> Verdict:
         verdict = reconciliation.judge(live)
-        if verdict.state is State.UNANSWERED and condition(live, "Healthy").get("status") == "Unknown":
+        if reconciliation.is_checking_health(live):
             below.glance(live)
         if verdict.state is State.READY and not reconciliation.has_applied(live, cluster.get(source_of(live)) or {}):
             return Verdict(State.UNANSWERED, verdict.cause)
         return verdict
 
     with below.blaming():
-        live = _Watch(cluster, kustomization, setting.report).wait(deadline, judge)
+        live = _Watch(cluster, kustomization, setting).wait(deadline, judge)
         below.wait(live, deadline)
     return shown_revision(cluster, live)
 
@@ -78,7 +80,7 @@ def wait_for_instance(
 
     The operator reports a failing pod or sync only after minutes, so we look at them once it has applied.
     """
-    deadline, watch = time.monotonic() + seconds, _Watch(cluster, instance, setting.report, sync)
+    deadline, watch = time.monotonic() + seconds, _Watch(cluster, instance, setting, sync)
 
     def left() -> float:
         return max(1, round(deadline - time.monotonic()))
@@ -134,9 +136,10 @@ def wait_for_controllers(
         cause = histories[name].cause
         return told(cluster, live, cause) if live and cause else "it has not started" if live else "it does not exist"
 
-    def briefly(name: str) -> str:
+    def briefly(name: str, live: Object | None) -> str:
         cause = histories[name].cause
-        return f"{namespace}/{name}: {cause.reason if cause else 'it has not started'}"
+        words = why(name, live).partition("\n")[0] if histories[name].may_heal or not cause else cause.reason
+        return f"{namespace}/{name}: {words}"
 
     def pending() -> list[tuple[str, Object | None]]:
         found[:] = deployments(cluster, namespace)
@@ -144,10 +147,14 @@ def wait_for_controllers(
         for name, live in waiting.items() if time.monotonic() >= ask_from else ():
             verdict = rollout.judge(workloads.read_rollout(cluster, live)) if live else Verdict(State.FAILING)
             histories[name] = histories[name].after(verdict, time.monotonic())
-            if histories[name].seconds_failing > _ROLLOUT_PATIENCE_SECONDS:
+            if not histories[name].may_heal and histories[name].seconds_failing > CONFIRM_SECONDS:
                 raise ClusterError(f"{namespace}/{name} does not start: {why(name, live)}\n{RUN_AGAIN}")
         if waiting:
-            progress.show(lambda: "; ".join(map(briefly, waiting)))
+            troubled = [name for name in waiting if histories[name].may_heal]
+            # They mostly share one trouble, and its message is long.
+            shown, others = troubled[:1] or list(waiting), len(waiting) - 1 if troubled else 0
+            more = f" (and {others} more)" if others else ""
+            progress.show(lambda: "; ".join(briefly(one, waiting[one]) for one in shown) + more, at_once=bool(troubled))
         return list(waiting.items())
 
     if late := wait_until_none(pending, seconds):
@@ -188,7 +195,7 @@ class _Below:
     def __init__(self, cluster: Cluster, top: Ref, setting: Setting) -> None:
         self._cluster, self._top, self._setting = cluster, top, setting
         self._subject = f"What {top} delivers"
-        self._watch = TreeWatch(cluster, self._rule)
+        self._watch = TreeWatch(cluster, self._rule, old_credentials=setting.old_credentials)
         self._next_glance = time.monotonic() + _LOOK_SECONDS
         self._live: Object = {}
 
@@ -212,7 +219,8 @@ class _Below:
         try:
             yield
         except BrokenTreeError as error:
-            self._cluster.patch(self._top, {"metadata": {"annotations": {BLAMED: " ".join(sorted(error.uids))}}})
+            if error.uids:
+                self._cluster.patch(self._top, {"metadata": {"annotations": {BLAMED: " ".join(sorted(error.uids))}}})
             raise
         if BLAMED in annotations(self._live):
             self._cluster.patch(self._top, {"metadata": {"annotations": {BLAMED: None}}})
@@ -242,10 +250,12 @@ class _Below:
 class _Watch:
     """Asks a controller to reconcile one object. `sync` is that of a FluxInstance."""
 
-    def __init__(self, cluster: Cluster, ref: Ref, report: Report, sync: Sequence[Ref] = ()) -> None:
-        self._cluster, self._ref, self._report, self._sync = cluster, ref, report, sync
+    def __init__(self, cluster: Cluster, ref: Ref, setting: Setting, sync: Sequence[Ref] = ()) -> None:
+        self._patience = Patience(cluster, setting.old_credentials)
+        self._cluster, self._ref, self._report, self._sync = cluster, ref, setting.report, sync
         self._history = History()
         self._live: Object = {}
+        self._is_healing = False
         self.requests: set[str] = set()
         self._request()
 
@@ -259,7 +269,7 @@ class _Watch:
         def pending() -> list[bool]:
             if self._is_ready(judge):
                 return []
-            progress.show(self._briefly)
+            progress.show(self._briefly, at_once=self._is_healing)
             return [True]
 
         if wait_until_none(pending, deadline - time.monotonic()):
@@ -277,9 +287,14 @@ class _Watch:
         self.requests.update(filter(None, [annotations(live).get(REQUEST)]))
         verdict, now = judge(live), time.monotonic()
         self._history = self._history.after(verdict, now)
-        if verdict.state is State.FAILED or self._history.seconds_failing > PATIENCE_SECONDS:
+        failing = self._history.seconds_failing
+        patience = self._patience.seconds(self._history.outlook, live)
+        left, self._is_healing = patience - failing, patience > CONFIRM_SECONDS
+        if verdict.state is State.FAILED or left < 0:
             raise ClusterError(f"{self._ref} failed. {self._why()}\n{RUN_AGAIN}")
-        if verdict.ask_again_after is not None and now - self._requested > verdict.ask_again_after:
+        # Ever more rarely, since hosts lock out those who keep failing, but once more just before the time is up.
+        pause = min(failing / 4, left, _LONGEST_PAUSE_SECONDS)
+        if verdict.ask_again_after is not None and now - self._requested > max(verdict.ask_again_after, pause):
             self._request()
         return verdict.state is State.READY
 
@@ -291,7 +306,8 @@ class _Watch:
         return f"{handler} has not handled it. Is it running?"
 
     def _briefly(self) -> str:
-        cause = self._history.cause
+        if (cause := self._history.cause) and self._is_healing:
+            return f"{self._ref}: {told(self._cluster, self._live, cause, self._sync)}"
         return self._chain(briefly=True) or f"{self._ref}: {cause.reason if cause else 'it has not answered'}"
 
     def _chain(self, *, briefly: bool) -> str | None:

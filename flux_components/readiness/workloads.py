@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from flux_components.clients.kube.cluster import Cluster, side_by_side
 from flux_components.model.objects import Object, Ref, condition
 from flux_components.readiness import rollout
+from flux_components.readiness.tree_reading import unless_forbidden
 from flux_components.readiness.verdicts import Cause
 
 _KINDS = {("apps", "Deployment"), ("apps", "StatefulSet"), ("apps", "DaemonSet"), ("batch", "Job")}
@@ -26,10 +27,11 @@ def read_rollout(cluster: Cluster, deployment: Object) -> rollout.Rollout:
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
     replica_sets = cluster.find("apps/v1", "ReplicaSet", namespace, labels=selector)
     pods = cluster.find("v1", "Pod", namespace, labels=selector)
-    if not any(map(rollout.is_unschedulable, pods)):
-        return rollout.Rollout(deployment, replica_sets, pods)
-    nodes, events = cluster.find("v1", "Node"), cluster.find("v1", "Event", namespace)
-    return rollout.Rollout(deployment, replica_sets, pods, nodes, events)
+    nodes: list[Object] = []
+    if any(map(rollout.is_unschedulable, pods)):
+        with unless_forbidden():
+            nodes = cluster.find("v1", "Node")
+    return rollout.Rollout(deployment, replica_sets, pods, nodes)
 
 
 def _cause(cluster: Cluster, item: Object) -> Cause | None:

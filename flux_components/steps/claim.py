@@ -17,6 +17,7 @@ from flux_components.model.connection import InCluster
 from flux_components.model.stored import Props, decode, encode
 from flux_components.ownership import admission_run, lock, wanted
 from flux_components.ownership.destroy import destroy
+from flux_components.readiness import patience
 from flux_components.readiness.tree_reading import note_baseline
 from flux_components.steps.step import Step, StepResource
 
@@ -30,6 +31,7 @@ class ClaimProvider(Step[ClaimRecord]):
         admitted, receipt = admission_run.claim(self.run, request, old, self.new_id(request))
         if not request.checks.preview and not receipt.is_unreachable:
             note_baseline(self.run, request.connection, admitted)
+            patience.note(self.run, request, admitted)
         last = old if old and old.cluster == admitted.cluster else None
         forecast = requests.of_claim(self.run, request, admitted, last)
         return news | encode(admitted), encode(replace(receipt, forecast=forecast))

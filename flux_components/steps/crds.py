@@ -6,6 +6,7 @@ import pulumi
 
 from flux_components.model.stored import Props, key_of
 from flux_components.model.upgrade import CrdsRecord
+from flux_components.readiness import patience
 from flux_components.steps.interlock import Interlocking
 from flux_components.steps.step import StepResource, kind_of_change
 from flux_components.upgrade import crds
@@ -44,9 +45,9 @@ class CrdsProvider(Interlocking[CrdsRecord]):
         return super().shown(olds, news, changed) | paths
 
     def apply(self, record: CrdsRecord) -> CrdsRecord:
-        cluster = self.run.recorded_cluster(record)
-        states = crds.apply_crds(cluster, crds.manifests(record))
-        crds.delete_if_empty(cluster, record.to_delete or {})
+        cluster, seconds = self.run.recorded_cluster(record), patience.for_the_cluster(self.run, record.owner)
+        states = crds.apply_crds(cluster, crds.manifests(record), seconds)
+        crds.delete_if_empty(cluster, record.to_delete or {}, seconds)
         return replace(record, states=states)
 
     def observe(self, record: CrdsRecord) -> CrdsRecord:

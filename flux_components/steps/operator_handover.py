@@ -72,7 +72,8 @@ class SeededInstanceReadyProvider(InstanceReadyProvider):
         def wait(sync: tuple[Ref, ...], seconds: float) -> InstanceReadyRecord:
             return self._waited(replace(record, sync=sync, timeout=seconds))
 
-        ready = following.until_at_rest(self.run.recorded_cluster(record), record.instance, record.timeout, wait)
+        cluster = self.run.recorded_cluster(record)
+        ready = following.until_at_rest(cluster, record.instance, record.timeout, wait, self.run.report)
         return replace(ready, sync=record.sync, timeout=record.timeout)
 
     def observe(self, record: InstanceReadyRecord) -> InstanceReadyRecord:

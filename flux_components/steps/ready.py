@@ -11,7 +11,7 @@ from flux_components.flux_operator import handover
 from flux_components.model.choices import Choices
 from flux_components.model.objects import Ref
 from flux_components.model.readiness import ControllersReadyRecord, InstanceReadyRecord, SyncReadyRecord, WaitRecord
-from flux_components.readiness import instance_readiness, rollout, tree_reading, waiting
+from flux_components.readiness import instance_readiness, patience, rollout, tree_reading, waiting
 from flux_components.readiness.replacements import Replacements
 from flux_components.steps.step import Step, StepResource
 
@@ -32,6 +32,7 @@ class _Wait(Step[W]):
             report=self.run.report,
             warn=self._warn_once,
             before=tree_reading.baseline(self.run, record.cluster),
+            old_credentials=patience.old_credentials(self.run, record.cluster),
             borrows_source=borrows_source,
         )
 

@@ -26,9 +26,6 @@ from flux_components.model.stored import Props, inputs
 from flux_components.model.upgrade import CrdsChecks, CrdsRecord, CrdSummary
 from flux_components.upgrade.former_crds import FormerCrd, former_among
 
-_ESTABLISH_SECONDS = 60
-_DELETE_SECONDS = 30
-
 
 def summarise(crd: Object) -> Props:
     """A `CrdSummary`, as the program gives it."""
@@ -47,14 +44,14 @@ def manifests(record: CrdsRecord) -> list[Object]:
     return [*map(whole, record.crds)]
 
 
-def apply_crds(cluster: Cluster, crds: Iterable[Object]) -> dict[str, str]:
+def apply_crds(cluster: Cluster, crds: Iterable[Object], seconds: float) -> dict[str, str]:
     """Apply them and wait until they are served. Returns the state of each, for `have_drifted`."""
     applied = side_by_side(lambda crd: _apply(cluster, crd), crds)
-    wait_until_served(cluster, applied)
+    wait_until_served(cluster, applied, seconds)
     return {crd["metadata"]["name"]: _state(crd) for crd in applied}
 
 
-def wait_until_served(cluster: Cluster, crds: Iterable[Object]) -> None:
+def wait_until_served(cluster: Cluster, crds: Iterable[Object], seconds: float) -> None:
     waiting = [crd for crd in crds if not _is_established(crd)]
 
     def pending() -> list[Object]:
@@ -62,13 +59,20 @@ def wait_until_served(cluster: Cluster, crds: Iterable[Object]) -> None:
         while waiting:
             waiting[0] = cluster.get(crd_ref(name := waiting[0]["metadata"]["name"])) or {"metadata": {"name": name}}
             if not _is_established(waiting[0]):
+                if (names := condition(waiting[0], "NamesAccepted")).get("status") == "False":
+                    raise ClusterError(
+                        f"The CRD {name} cannot be served, since another CRD has one of its names: "
+                        f"{names.get('message')}.\nRemove that one, then run again."
+                    )
                 break
             del waiting[0]
         return waiting
 
-    if late := wait_until_none(pending, _ESTABLISH_SECONDS):
-        cause = condition(late[0], "NamesAccepted").get("message", "the API server gives no reason")
-        raise ClusterError(f"The CRD {late[0]['metadata']['name']} is not established: {cause}.")
+    if late := wait_until_none(pending, seconds):
+        raise ClusterError(
+            f"The API server has stored the CRD {late[0]['metadata']['name']}, and does not serve it after "
+            f"{seconds:g} s. It may be overloaded.\nRun again, or raise ready_timeout."
+        )
 
 
 def have_drifted(cluster: Cluster, record: CrdsRecord) -> bool:
@@ -93,7 +97,7 @@ def read_former(cluster: Cluster, wanted: Collection[str], checks: CrdsChecks) -
     return side_by_side(examine, former_among(live, wanted, checks.scope, root))
 
 
-def delete_if_empty(cluster: Cluster, uids: Mapping[str, str]) -> None:
+def delete_if_empty(cluster: Cluster, uids: Mapping[str, str], seconds: float) -> None:
     """Looks once more, since an object may have come since the run was planned."""
 
     def delete(name: str) -> None:
@@ -102,7 +106,7 @@ def delete_if_empty(cluster: Cluster, uids: Mapping[str, str]) -> None:
             cluster.delete(crd)
 
     side_by_side(delete, uids)
-    wait_until_none(lambda: still_terminating(cluster, map(crd_ref, uids)), _DELETE_SECONDS)
+    wait_until_none(lambda: still_terminating(cluster, map(crd_ref, uids)), seconds)
 
 
 def _metadata(name: str, record: CrdsRecord) -> Object:

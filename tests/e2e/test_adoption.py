@@ -236,7 +236,7 @@ def test_a_bootstrap_is_adopted_through_review_and_handed_back_after_a_failed_ch
     assert flux_objects(cluster).items() >= installed.items()
 
     crashing = 'controllers=Controllers(overrides={"helm-controller": {"node_selector": {"pool": "absent"}}})'
-    stack.bootstrap(f"retain=True, {EXISTING}, {crashing}").up(fails=True).says("unschedulable")
+    stack.bootstrap(f"retain=True, {EXISTING}, {crashing}, ready_timeout='8s'").up(fails=True).says("unschedulable")
     assert "suspend" not in cluster.get("Kustomization", HERE, HERE)["spec"]
     stack.destroy()
     flux_bootstrap(cluster, git)

@@ -374,7 +374,7 @@ def test_push_credentials_signing_and_a_protected_branch(tmp_path, cluster, git,
 @pytest.mark.matrix
 def test_a_change_that_stops_the_controllers_can_be_taken_back(cluster, git, stack):
     stack.bootstrap().up()
-    nowhere = 'controllers=Controllers(node_selector={"pool": "absent"})'
+    nowhere = 'controllers=Controllers(node_selector={"pool": "absent"}), ready_timeout="8s"'
     stack.bootstrap(nowhere).up(fails=True).says("unschedulable")
     assert "suspend" not in cluster.get("Kustomization", "flux-system", "flux-system")["spec"]
 

@@ -11,6 +11,7 @@ from tests.sandbox import GitServer
 
 # Every wait is far longer than the harness allows a run, so only an early failure can end one.
 PATIENT = 'ready_timeout="1h"'
+BRIEF = 'ready_timeout="5s"'
 
 
 def test_wrong_keys_a_missing_branch_and_a_missing_path(tmp_path, cluster, git, stack):
@@ -22,11 +23,14 @@ def test_wrong_keys_a_missing_branch_and_a_missing_path(tmp_path, cluster, git, 
         }
     right = "SshAuth(given.key, given.known_hosts)"
 
-    def run(auth=right, branch="main", path="apps", **options):
+    def run(auth=right, branch="main", path="apps", timeout=PATIENT, **options):
         source = f'GitSource(given.url, branch="{branch}", auth={auth})'
-        return stack.flux(sync=f'path="{path}", {PATIENT}', source=source).up(**options)
+        return stack.flux(sync=f'path="{path}", {timeout}', source=source).up(**options)
 
-    run("SshAuth(given.wrong_key, given.known_hosts)", fails=True).says("GitRepository", "unable to authenticate")
+    # A key is given time to spread only in the run that brings it.
+    wrong = "SshAuth(given.wrong_key, given.known_hosts)"
+    run(wrong, timeout=BRIEF, fails=True).says("apps is not ready in time", "unable to authenticate")
+    assert "Waiting for" not in run(wrong, fails=True).says("apps failed", "unable to authenticate").output
     run("SshAuth(given.key, given.wrong_hosts)", fails=True).says("knownhosts: key mismatch")
     run(branch="mian", fails=True).says("couldn't find remote ref", "mian")
     run(path="appz", fails=True).says("Kustomization flux-system/apps", "path not found")
@@ -34,7 +38,7 @@ def test_wrong_keys_a_missing_branch_and_a_missing_path(tmp_path, cluster, git, 
     assert stack.outputs()["revision"] == f"main@sha1:{commit}"
 
     # The source's last status is Ready now, and only its Secret changes.
-    run("SshAuth(given.wrong_key, given.known_hosts)", fails=True).says("unable to authenticate")
+    run(wrong, timeout=BRIEF, fails=True).says("apps is not ready in time", "unable to authenticate")
     run()
     assert cluster.get("ConfigMap", "hello", "default")
 
@@ -97,7 +101,7 @@ def test_a_secret_variable_in_an_overlays_own_object_is_not_quoted_when_the_clus
 def test_a_tainted_node_takes_the_controllers_only_with_a_toleration(cluster, git, stack):
     git.commit(files(root=[config_map("hello")]))
     cluster.taint("example.com/dedicated")
-    stack.flux(PATIENT, PATIENT).up(fails=True).says("unschedulable", "untolerated taint", "tolerations")
+    stack.flux(BRIEF, PATIENT).up(fails=True).says("unschedulable", "untolerated taint", "tolerations")
     assert not any(pod["spec"].get("nodeName") for pod in cluster.list("Pod", "flux-system"))
 
     options = 'tolerations=[{"key": "example.com/dedicated", "operator": "Exists"}], anti_affinity="required"'

@@ -194,10 +194,10 @@ def test_a_canary_whose_sync_fails_after_an_upgrade_stops_the_rollout(fleet, git
     fleet.add("canary", cluster, wave=1, flux=region("eu"))
     fleet.flux |= {"version": "2.8.3", "interval": "1h"}
     fleet.run("up")
-    git.commit(files(apps=[story.manifest("example.test/v1", "Unserved", "thing")]))
+    git.commit(files(apps=[story.manifest("v1", "Service", "thing", "default", spec={"type": "Bogus"})]))
     fleet.flux["version"] = "2.8.8"
     fleet.clusters["later"] = {}
-    for said in ("Unserved", "is failing"):
+    for said in ("Bogus", "is failing"):
         report = fleet.run("up", exits=1)
         assert report.states == {"canary": "failed", "later": "held"}
         assert said in report.clusters["canary"]["message"]

@@ -63,9 +63,7 @@ def test_flux_starts_syncs_and_rolls_on_one_node_that_is_not_ready(cluster, git,
 
 
 @pytest.mark.matrix
-def test_a_busy_port_is_waited_for_only_while_the_old_pod_holds_it(cluster, monkeypatch):
-    monkeypatch.setattr(waiting, "_ROLLOUT_PATIENCE_SECONDS", 1)
-
+def test_a_busy_port_is_waited_for_and_named(cluster):
     def roll_out(seconds, **options):
         controllers = Controllers(components=["helm-controller"], host_network=True, **options)
         cluster.apply(*render(version="2.8.8", controllers=controllers))
@@ -83,8 +81,8 @@ def test_a_busy_port_is_waited_for_only_while_the_old_pod_holds_it(cluster, monk
         roll_out(5, log_level="debug")
     cluster.patch("Pod", name, "flux-system", {"metadata": {"finalizers": None}})
     wait_until(lambda: [pod["spec"].get("nodeName") for pod in cluster.list("Pod", "flux-system")] == ["sandbox"])
-    with pytest.raises(ClusterError, match=r"does not start: .*each replica needs a node of its own"):
-        roll_out(60, log_level="debug", replicas=2)
+    with pytest.raises(ClusterError, match=r"(?s)not ready after 8 s.*each replica needs a node of its own"):
+        roll_out(8, log_level="debug", replicas=2)
 
 
 @pytest.mark.matrix

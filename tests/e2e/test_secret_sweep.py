@@ -34,6 +34,8 @@ SETTING = """
     install = dict(namespace=Existing("flux-system"), opts=opts, controllers=Controllers(
         components=["source-controller", "kustomize-controller"],
         registry="mirror.example.test/flux", registry_credentials=BasicAuth("puller", secret.pull_password)))
+    # A new credential that is refused would get 90 s.
+    install |= dict(ready_timeout="15s") if given.wrong else {}
     variables = {name: Output.secret(getattr(secret, name)) for name in ("variable", "hidden_name", "hidden_path")}
 
     artifact = OciArtifact("folder", url=given.oci + "/folder", directory="folder", tls=registry_tls,
@@ -253,7 +255,7 @@ def test_only_the_planted_leak_is_found(installer, tmp_path, cluster, git, regis
     wrong = ("password", "token", "secret_key", "hidden_name", "hidden_path")
     failures = run("up", *at_once, "--continue-on-error", wrong=wrong, signs_with_ssh=True, fails=True)
     # The syncs of an instance wait for its own.
-    assert installer == "operator" or "GitRepository flux-system/basic failed" in failures
+    assert installer == "operator" or "GitRepository flux-system/basic is not ready in time" in failures
     assert re.search(r"Kustomization flux-system/\S+ failed\. \w+\.\s+The message may quote", failures), failures
     run("refresh", *at_once)
     run("preview", wrong=("push_password", "cosign_password", "pgp_passphrase"), fails=True)

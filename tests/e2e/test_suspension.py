@@ -33,7 +33,7 @@ def test_a_failed_run_resumes_the_root_and_a_persons_suspension_outlasts_the_nex
     options = 'variables={"a": "1", "b": Output.secret("s3cret")}, '
     options += 'syncs=[Sync("apps", path="apps", variables={"c": "2"})], '
     stack.bootstrap(options).up()
-    nowhere = 'controllers=Controllers(node_selector={"pool": "none"})'
+    nowhere = 'controllers=Controllers(node_selector={"pool": "none"}), ready_timeout="8s"'
     stack.bootstrap(options + nowhere).up(fails=True).says("unschedulable", "is running again")
     assert suspension(cluster) == (False, False)
 

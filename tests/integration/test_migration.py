@@ -34,7 +34,7 @@ def client(server):
 
 
 def install(server, version, controllers=IMAGES):
-    apply_crds(client(server), crds(version, controllers))
+    apply_crds(client(server), crds(version, controllers), 60)
 
 
 def props(server, version, controllers=IMAGES):

@@ -7,9 +7,11 @@ from flux_components.model.marks import marks
 from flux_components.model.objects import Ref
 from flux_components.model.readiness import RECONCILE, REQUEST
 from flux_components.model.secrecy import SECRET_FIELDS, Secrecy
-from flux_components.readiness import instance_readiness, reconciliation, rollout
+from flux_components.readiness import instance_readiness, reconciliation, rollout, troubles
+from flux_components.readiness.patience import credential_of
 from flux_components.readiness.replacements import Replacements
-from flux_components.readiness.verdicts import Cause, History, State, Verdict
+from flux_components.readiness.telling import Progress
+from flux_components.readiness.verdicts import Cause, History, Outlook, State, Verdict
 from flux_components.run.run import Run
 from flux_components.steps.ready import ControllersReadyProvider, InstanceReadyProvider, SyncReadyProvider
 from tests.e2e import story
@@ -34,6 +36,8 @@ def reporting(item, ready, reason="Test", message="words", *, generation=2, hand
     return asked | {"status": status | {"lastHandledReconcileAt": handled}}
 
 
+PASSING, REFUSED, LASTING = Outlook
+CHECKING = [{"type": "Reconciling", "message": "Running health checks"}]
 STALLED = [{"type": "Stalled", "status": "True"}]
 
 
@@ -48,11 +52,101 @@ STALLED = [{"type": "Stalled", "status": "True"}]
         (reporting(SOURCE, "False", also=STALLED), State.FAILED),
         (reporting(SOURCE, "False", "HealthCheckFailed"), State.FAILED),
         (reporting(SOURCE, "False", "DependencyNotReady"), State.WAITING),
-        (reporting(SOURCE, "False", message="failed calling webhook x"), State.WAITING),
+        (reporting(SOURCE, "Unknown", also=CHECKING), State.WAITING),
     ],
 )
 def test_a_source_or_kustomization(live, state):
     assert reconciliation.judge(live).state is state
+
+
+GIT = ("GitRepository", "GitOperationFailed", "failed to checkout and determine revision: unable to clone 'u': ")
+OCI = ("OCIRepository", "OCIArtifactPullFailed", "failed to determine artifact digest: GET https://r/v2/: ")
+BUCKET = ("Bucket", "BucketOperationFailed", "failed to confirm existence of 'b' bucket: ")
+LOGIN = ("OCIRepository", "AuthenticationFailed", "failed to get credential from aws: ")
+VERIFY = ("OCIRepository", "VerificationError", "failed to verify the signature using provider 'cosign': ")
+BUILD = ("Kustomization", "BuildFailed", "")
+APPLY = ("Kustomization", "ReconciliationFailed", "Deployment/shop/web dry-run failed: ")
+ARTIFACT = ("Kustomization", "ArtifactFailed", "")
+
+
+@pytest.mark.parametrize(
+    ("context", "words", "outlook"),
+    [
+        (GIT, "dial tcp: lookup git.example.test on 10.96.0.10:53: no such host", PASSING),
+        (GIT, "ssh: handshake failed: read tcp 10.0.0.1:4->10.0.0.2:22: connection reset by peer", PASSING),
+        (GIT, 'unexpected client error: unexpected requesting "u" status code: 503', PASSING),
+        (GIT, "authorization failed: API rate limit exceeded", PASSING),
+        (GIT, "words of a host that we have never met", PASSING),
+        (GIT, "ssh: handshake failed: ssh: unable to authenticate, attempted methods [none publickey]", REFUSED),
+        (GIT, "authentication required: Invalid username or token", REFUSED),
+        (GIT, "repository not found", REFUSED),
+        (GIT, "ssh: handshake failed: knownhosts: key mismatch", LASTING),
+        (GIT, "tls: failed to verify certificate: x509: certificate signed by unknown authority", LASTING),
+        (GIT, 'couldn\'t find remote ref "refs/heads/fix-503-forbidden"', LASTING),
+        (GIT, "no match found for semver: 9.x", LASTING),
+        (OCI, "unexpected status code 502 Bad Gateway", PASSING),
+        (OCI, "TOOMANYREQUESTS: retry later", PASSING),
+        (OCI, "DENIED: requested access to the resource is denied", REFUSED),
+        (OCI, "unexpected status code 401 Unauthorized (HEAD responses have no body)", REFUSED),
+        (OCI, "MANIFEST_UNKNOWN: manifest unknown", LASTING),
+        (BUCKET, "Access Denied.", REFUSED),
+        (BUCKET, "bucket 'b' not found", LASTING),
+        (LOGIN, "operation error STS: AssumeRoleWithWebIdentity", REFUSED),
+        (LOGIN, 'secrets "login" not found', PASSING),
+        (LOGIN, "invalid 'ssh' auth option: 'known_hosts' is required", LASTING),
+        (VERIFY, "no matching signatures", LASTING),
+        (VERIFY, "net/http: TLS handshake timeout", PASSING),
+        (ARTIFACT, "kustomization path not found: stat /tmp/a: no such file or directory", LASTING),
+        (ARTIFACT, "failed to download archive: giving up after 10 attempt(s)", PASSING),
+        (ARTIFACT, 'GitRepository.source.toolkit.fluxcd.io "apps" not found', PASSING),
+        (BUILD, "kustomize build failed: accumulating resources: yaml: line 503: did not find expected key", LASTING),
+        (BUILD, "cannot get sops data key: AccessDeniedException", REFUSED),
+        (BUILD, "cannot get sops data key: no identity matched any of the recipients", LASTING),
+        (APPLY, 'failed calling webhook "x": x509: certificate signed by unknown authority', PASSING),
+        (APPLY, "the server is currently unable to handle the request", PASSING),
+        (APPLY, 'no matches for kind "Certificate" in version "cert-manager.io/v1"', PASSING),
+        (APPLY, 'admission webhook "x" denied the request', LASTING),
+        (APPLY, 'deployments.apps "web" is forbidden: User "nobody" cannot patch', LASTING),
+        (APPLY, 'spec.timeout: Invalid value: "soon"', LASTING),
+    ],
+)
+def test_what_can_heal(context, words, outlook):
+    kind, reason, start = context
+    assert troubles.outlook(kind, reason, start + words) is outlook
+
+
+@pytest.mark.parametrize(
+    ("spec", "held", "is_new"),
+    [
+        ({"interval": "2m", "ref": {"branch": "next"}}, {}, False),
+        ({}, {"Secret": {"metadata": {"resourceVersion": "2"}, "data": {"key": "a"}}}, False),
+        ({}, {"Secret": {"metadata": {}, "data": {"key": "b"}}}, True),
+        ({}, {"ServiceAccount": {"metadata": {"annotations": {"role": "another"}}}}, True),
+        ({"url": "oci://another"}, {}, True),
+    ],
+)
+def test_a_credential_is_new_if_its_secret_its_role_or_its_address_is(spec, held, is_new):
+    def digest(spec, held):
+        objects = {"Secret": {"metadata": {}, "data": {"key": "a"}}, "ServiceAccount": {"metadata": {}}} | held
+        usual = {"url": "oci://one", "provider": "aws", "secretRef": {"name": "login"}}
+        return credential_of(SOURCE | {"spec": usual | spec}, lambda ref: objects[ref.kind])
+
+    assert (digest(spec, held) != digest({}, {})) is is_new
+
+
+def test_a_retry_keeps_the_cause_and_another_kind_of_failure_starts_anew():
+    outage, retry = (Cause(words, "", Ref.of(SOURCE), "") for words in ("503", "Progressing"))
+    history = History().after(Verdict(State.FAILING, outage, outlook=PASSING), 0)
+    history = history.after(Verdict(State.FAILING, outage, outlook=PASSING), 100)
+    assert history.after(Verdict(State.UNANSWERED, retry), 101).cause is outage
+    assert history.after(Verdict(State.FAILING, outlook=REFUSED), 102).seconds_failing == 0
+
+
+def test_only_trouble_is_shown_at_once():
+    progress = Progress((lines := []).append)
+    progress.show(lambda: "the usual")
+    progress.show(lambda: "a node\nand a command", at_once=True)
+    assert lines == ["Waiting for a node"]
 
 
 def test_an_earlier_failure_is_never_the_cause_and_a_lost_request_is_made_again():
@@ -97,6 +191,7 @@ APPLIED = BUILT | {
         (reporting(INSTANCE, "True", lastAppliedRevision="old", **BUILT), None, False, State.UNANSWERED, False),
         (reporting(INSTANCE, "True", generation=1), None, False, State.WAITING, True),
         (reporting(INSTANCE, "False"), None, True, State.FAILING, False),
+        (reporting(INSTANCE, "False", "ArtifactFailed", "no such host"), None, True, State.FAILING, True),
         (reporting(INSTANCE, "False", also=STALLED), None, True, State.FAILED, False),
         (reporting(INSTANCE, "Unknown"), None, True, State.UNANSWERED, False),
         (reporting(INSTANCE, "Unknown", **BUILT), None, True, State.WAITING, True),
@@ -132,8 +227,14 @@ def replica_set(number, *conditions):
     )
 
 
-def pod(number="2", *, waiting=None, unschedulable=None, **metadata):
-    status = {"containerStatuses": [{"state": {"waiting": {"reason": waiting}}}]}
+def exited(code, after):
+    times = {"startedAt": "2026-01-01T00:00:00Z", "finishedAt": f"2026-01-01T00:00:{after:02}Z"}
+    return pod(waiting="CrashLoopBackOff", last={"terminated": {"exitCode": code, **times}})
+
+
+def pod(number="2", *, waiting=None, message="", last=None, unschedulable=None, phase="Pending", **metadata):
+    container = {"state": {"waiting": {"reason": waiting, "message": message}}, "lastState": last or {}}
+    status = {"phase": phase, "containerStatuses": [container]}
     if unschedulable:
         status["conditions"] = [{"type": "PodScheduled", "reason": "Unschedulable", "message": unschedulable}]
     return having(
@@ -151,25 +252,44 @@ TAINTED, BUSY = pod(unschedulable="untolerated taint"), pod(unschedulable="no fr
         ({"deployment": deployment(available=1)}, State.READY),
         ({"deployment": deployment(replicas=2, available=1)}, State.WAITING),
         ({"deployment": deployment("source-controller", replicas=2, available=1)}, State.READY),
-        ({"replica_sets": [replica_set("2", FORBIDDEN)]}, State.FAILING),
+        ({"replica_sets": [replica_set("2", FORBIDDEN)]}, PASSING),
+        ({"replica_sets": [replica_set("2", FORBIDDEN | {"message": 'violates PodSecurity "restricted"'})]}, LASTING),
         ({"replica_sets": [replica_set("1", FORBIDDEN), replica_set("2")]}, State.WAITING),
         ({"pods": [pod(waiting="ContainerCreating")]}, State.WAITING),
-        ({"pods": [pod(waiting="ErrImagePull")]}, State.FAILING),
-        ({"pods": [pod("1", waiting="ErrImagePull")]}, State.WAITING),
-        ({"pods": [pod(unschedulable="no nodes available")]}, State.WAITING),
-        ({"pods": [TAINTED]}, State.FAILING),
-        (
-            {"pods": [TAINTED], "nodes": [{"spec": {"taints": [{"key": "node.kubernetes.io/not-ready"}]}}]},
-            State.WAITING,
-        ),
-        ({"pods": [TAINTED], "events": [{"reason": "Nominated", "involvedObject": {"uid": "pod"}}]}, State.WAITING),
-        ({"pods": [BUSY]}, State.FAILING),
-        ({"pods": [BUSY, pod("1", deletionTimestamp="now")]}, State.WAITING),
+        ({"pods": [pod(waiting="ErrImagePull")]}, PASSING),
+        ({"pods": [pod(waiting="ImagePullBackOff")]}, PASSING),
+        ({"pods": [pod(waiting="ErrImageNeverPull")]}, LASTING),
+        ({"pods": [TAINTED, pod(waiting="InvalidImageName")]}, LASTING),
+        ({"pods": [pod("1", waiting="InvalidImageName")]}, State.WAITING),
+        ({"pods": [pod(waiting="CreateContainerConfigError", message='secret "a" not found')]}, PASSING),
+        ({"pods": [pod(waiting="CreateContainerConfigError", message="container has runAsNonRoot and")]}, LASTING),
+        ({"pods": [exited(2, after=0)]}, LASTING),
+        ({"pods": [exited(2, after=30)]}, PASSING),
+        ({"pods": [exited(1, after=0)]}, PASSING),
+        ({"pods": [pod(last={"terminated": {"exitCode": 2}}, phase="Failed")]}, State.WAITING),
+        ({"pods": [pod(unschedulable="no nodes available")]}, PASSING),
+        ({"pods": [TAINTED]}, PASSING),
+        ({"pods": [BUSY]}, PASSING),
     ],
 )
 def test_a_controller(seen, state):
     usual = {"deployment": deployment(), "replica_sets": [replica_set("1"), replica_set("2")]}
-    assert rollout.judge(rollout.Rollout(**usual | seen)).state is state
+    verdict = rollout.judge(rollout.Rollout(**usual | seen))
+    assert (verdict.outlook if verdict.state is State.FAILING else verdict.state) is state
+
+
+@pytest.mark.parametrize(
+    ("unscheduled", "taint", "advice"),
+    [
+        (TAINTED, "example.test/dedicated", "See tolerations"),
+        (TAINTED, "node.kubernetes.io/not-ready", "host_network=True"),
+        (BUSY, "", "first_host_port"),
+        (pod(unschedulable="pod has unbound immediate PersistentVolumeClaims"), "", "kubectl describe pvc"),
+    ],
+)
+def test_the_advice_on_a_pod_that_is_unschedulable(unscheduled, taint, advice):
+    nodes = [{"spec": {"taints": [{"key": taint}]}}]
+    assert advice in rollout.judge(rollout.Rollout(deployment(), [replica_set("2")], [unscheduled], nodes)).cause.advice
 
 
 def sync(name="apps", variables=None, **spec):

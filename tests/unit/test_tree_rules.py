@@ -10,7 +10,7 @@ from flux_components.model.objects import Ref
 from flux_components.model.readiness import REQUEST
 from flux_components.readiness.overrides import overrides
 from flux_components.readiness.rulings import Earlier, FirstAttempts, Ruling, all_healthy, ready_again
-from flux_components.readiness.tree import Tree, delivered_by, was_ready
+from flux_components.readiness.tree import Standing, Tree, delivered_by, was_ready
 from tests.e2e import story
 
 HERE = "flux-system"
@@ -73,6 +73,7 @@ DENIED = child("False", "AccessDenied", tried=None)
 HALF_WRITTEN = live(child(), lastAttemptedRevision="new")
 NO_VARIABLES = "post build failed: substitute from 'Secret/v' error: secrets \"v\" not found"
 NO_NAMESPACE_GIVEN = "ConfigMap/a namespace not specified: the server could not find the requested resource"
+NO_DATA_KEY = "cannot get sops data key: AccessDeniedException: not authorized to perform kms:Decrypt"
 SUSPENDED = {"suspend": True}
 NEW = {
     "ready": (tree_of(child()), PASS, PASS),
@@ -91,6 +92,8 @@ NEW = {
     "a missing CRD": (tree_of(rejected('no matches for kind "Thing" in version "a/v1"')), RECHECK, URGE),
     "a missing namespace": (tree_of(rejected('ConfigMap/a/b not found: namespaces "a" not found')), RECHECK, URGE),
     "a missing webhook": (tree_of(rejected('failed calling webhook "x": service "x" not found')), RECHECK, URGE),
+    "a busy API server": (tree_of(rejected("ConfigMap/a/b dry-run failed: etcdserver: request timed out")), URGE, URGE),
+    "a key that its cloud refuses": (tree_of(child("False", "BuildFailed", NO_DATA_KEY)), FAIL, FAIL),
     "a missing source": (tree_of(child(None), missing=[source()]), WARN, WAIT),
     "a source that cannot fetch": (tree_of(child(), source("False", "GitOperationFailed")), WARN, WAIT),
     "a source that never ran": (tree_of(child(None), source(None, revision=None, spec=SUSPENDED)), WARN, WARN),
@@ -117,6 +120,7 @@ KNOWN = {
     "broken by something else": (child(), rejected("invalid"), RECHECK),
     "failing before": (NO_PATH, NO_PATH, RECHECK),
     "failing before, and changed": (child("False", "BuildFailed", tried="old"), rejected("invalid"), RECHECK),
+    "cut off before": (rejected("no such host"), rejected("no such host"), RECHECK),
     "never handled": (child(None, tried=None), child(None, tried=None), LINGER),
     "handled at last": (child(None, tried=None), child("Unknown", tried=None), WAIT),
     "refused its source before": (DENIED, DENIED, RECHECK),
@@ -155,6 +159,20 @@ def test_a_helm_release_counts_only_with_health_checks(state, also, ruling):
     release = live(story.helm_release("database"), state, "InstallFailed", also=also)
     assert all_healthy(tree_of(release), Ref.of(release)) is ruling
     assert FirstAttempts()(tree_of(release), Ref.of(release)) is PASS
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason", "message", "standing", "ruling"),
+    [
+        ("GitRepository", "GitOperationFailed", "status code: 503", Standing.HINDERED, URGE),
+        ("GitRepository", "GitOperationFailed", "authentication required", Standing.REFUSED, FAIL),
+        ("GitRepository", "GitOperationFailed", "couldn't find remote ref", Standing.BROKEN, FAIL),
+        ("HelmChart", "NoSourceArtifact", "no artifact available for HelmRepository source", Standing.HINDERED, URGE),
+    ],
+)
+def test_a_source_that_the_tree_delivers(kind, reason, message, standing, ruling):
+    tree, ref = tree_of(item := source("False", reason, message) | {"kind": kind}), Ref.of(item)
+    assert (tree.standing(ref), all_healthy(tree, ref)) == (standing, ruling)
 
 
 def test_a_fleet_needs_only_what_was_ready_and_expects_no_more_supplies():
