@@ -1,6 +1,7 @@
 """What each build of a walk does to the cluster."""
 
 import enum
+import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -83,7 +84,8 @@ def _applying(walk: Walk, build: Build, ref: Ref, last: Built | None, *, is_list
         for one in found
         if not _is_encrypted(built, one.path) and not is_left_to_others(build.kustomization, built.item, one.path)
     ]
-    if part := remaking.release_change(built.item, item, walk.world.get, live.get):
+    files = functools.partial(walk.reconciler.files, walk.world)
+    if part := remaking.release_change(built.item, item, walk.world.get, live.get, files):
         return Effect(Action.UNINSTALL, ref, changes, Going(ref, is_precious=True), f"its {part} changes")
     is_forced = changes and remaking.is_forced(build.kustomization, built.item, item)
     if is_forced and remaking.immutable_change(item, changes, _definition(walk, ref)):

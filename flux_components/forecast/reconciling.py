@@ -15,15 +15,17 @@ from flux_components.forecast.secret_addresses import SecretAddressError, has_se
 from flux_components.forecast.sources.fetching import Fetcher
 from flux_components.forecast.world import UnknownInputError, World
 from flux_components.model.digests import json_digest
+from flux_components.model.github_apps import app_of
 from flux_components.model.objects import SOURCE_API, Object, Ref, source_of
 from flux_components.model.stored import is_known
 
 _WHERE_LOGINS_GO = ("url", "endpoint", "insecure", "proxySecretRef", "certSecretRef", "recurseSubmodules")
 _NAMED = {"name!": str}
+_SOURCE_REF = {"kind!": str, "name!": str, "namespace": str}
 # What the forecast itself reads of the objects in a repository. "!" marks what must be there.
 _SHAPES: Mapping[str, Any] = {
     "Kustomization": {
-        "sourceRef!": {"kind!": str, "name!": str, "namespace": str},
+        "sourceRef!": _SOURCE_REF,
         **dict.fromkeys(("path", "targetNamespace", "namePrefix", "nameSuffix"), str),
         **{name: [{}] for name in ("patches", "images")},
         **{name: [str] for name in ("components", "buildMetadata")},
@@ -37,7 +39,7 @@ _SHAPES: Mapping[str, Any] = {
     "OCIRepository": {"url!": str, "ref": {}},
     "Bucket": {},
     "HelmChart": {},
-    "HelmRelease": {"chart": {"spec": {}}, "chartRef": {"kind!": str, "name!": str, "namespace": str}, "upgrade": {}},
+    "HelmRelease": {"chart": {"spec": {"sourceRef": _SOURCE_REF}}, "chartRef": _SOURCE_REF, "upgrade": {}},
 }
 
 
@@ -105,6 +107,9 @@ class Reconciler:
             return replace(build, objects={placed(world.live, _checked(one)): one for one in built})
         except NotForeseenError as problem:
             return replace(build, problem=problem)
+
+    def files(self, world: World, source: Ref) -> Mapping[str, bytes]:
+        return self._artifact(world, source, (), as_stored=False).files
 
     def _last_artifact(self, live: Live, ref: Ref, failure: FluxFailsError) -> Artifact:
         """A source that fails keeps it, and Kustomizations go on building from it."""
@@ -223,5 +228,5 @@ def _with_credentials(source: Object, credentials: Mapping[str, str]) -> tuple[O
         secrets.setdefault(role, {})[key.removeprefix("proxy.")] = value.encode()
     access = ("provider", "serviceAccountName", "secretRef", "proxySecretRef")
     spec = {name: value for name, value in source["spec"].items() if name not in access}
-    provider = {"provider": "github"} if "githubAppID" in credentials else {}
+    provider = {"provider": "github"} if app_of(credentials) else {}
     return source | {"spec": spec | provider | {role: {"name": role} for role in secrets}}, secrets

@@ -2,15 +2,18 @@
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+from flux_components import bounded_yaml
 from flux_components.forecast.comparison import Difference, quantity
 from flux_components.forecast.outcomes import FieldPath, NotForeseenError
 from flux_components.forecast.world import mark_of
-from flux_components.model.objects import CRD, SOURCE_API, VOLUME_CLAIM, Object, Ref
+from flux_components.model.objects import CRD, VOLUME_CLAIM, Object, Ref, source_of
 
 Lookup = Callable[[Ref], Object | None]
+Files = Callable[[Ref], Mapping[str, bytes]]
 
 # Of the kinds that can hold data or own it: what in `spec` may change. Any other change is refused as immutable.
 _MUTABLE = {
@@ -36,6 +39,19 @@ _IMMUTABLE: dict[str, tuple[FieldPath, ...]] = {
 }
 
 
+class _Release(NamedTuple):
+    release_name: str | None
+    target_namespace: str | None
+    storage_namespace: str | None
+    chart: str | None
+
+
+class _Folder(NamedTuple):
+    source: Ref
+    path: object
+    fetched_from: object
+
+
 def is_forced(kustomization: Object, wanted: Object, live: Object) -> bool:
     return bool(kustomization["spec"].get("force")) or "enabled" in (mark_of(wanted, "force"), mark_of(live, "force"))
 
@@ -55,30 +71,62 @@ def immutable_change(live: Object, changes: Sequence[Difference], crd: Object | 
     return None
 
 
-def release_change(wanted: Object, live: Object, after: Lookup, before: Lookup) -> str | None:
+def release_change(wanted: Object, live: Object, after: Lookup, before: Lookup, files: Files) -> str | None:
     """What makes helm-controller uninstall a release that it has installed. The lookups find its chart's source."""
-    if wanted["kind"] != "HelmRelease" or not live.get("status", {}).get("history"):
+    status = live.get("status", {})
+    if wanted["kind"] != "HelmRelease" or not status.get("history"):
         return None
-    new, old = _release(wanted, after), _release(live, before)
+    new, old, last = _release(wanted, after), _release(live, before), status["history"][0]
+    # The controller compares with what it has installed, from which a failing or suspended spec may have moved on.
+    installed = _Release(last.get("name"), last.get("namespace"), status.get("storageNamespace"), last.get("chartName"))
+    is_resumed = live["spec"].get("suspend") and not (after(Ref.of(live)) or wanted)["spec"].get("suspend")
+    if installed.chart and (folder := _folder(wanted, after)) and (is_resumed or folder != _folder(live, before)):
+        with contextlib.suppress(NotForeseenError, bounded_yaml.YamlError, LookupError, TypeError):
+            description = files(folder.source)[posixpath.normpath(f"./{folder.path}/Chart.yaml")]
+            name = str(bounded_yaml.load(description)[0]["name"])
+            new, old = new._replace(chart=name), old._replace(chart=installed.chart)
     if (wanted["spec"].get("upgrade") or {}).get("chartNameChangeStrategy") == "InPlaceUpdate":
-        del new["chart"]
-    return next((name for name in new if new[name] and old[name] and new[name] != old[name]), None)
+        new = new._replace(chart=None)
+    for part, then, now, running in zip(_Release._fields, new, old, installed, strict=True):
+        if then and now and then != (running or now) and (then != now or is_resumed):
+            return part.replace("_", " ")
+    return None
 
 
-def _release(item: Object, look_up: Lookup) -> dict[str, Any]:
+def _release(item: Object, look_up: Lookup) -> _Release:
     name, namespace, spec = item["metadata"]["name"], item["metadata"].get("namespace", ""), item["spec"]
-    target, chart = spec.get("targetNamespace"), (spec.get("chart") or {}).get("spec") or {}
-    if named := spec.get("chartRef"):
-        with contextlib.suppress(NotForeseenError):
-            source = look_up(Ref(SOURCE_API, named["kind"], named.get("namespace") or namespace, named["name"]))
-            chart = (source or {}).get("spec") or {}
-    return {
-        "release name": _shortened(str(spec.get("releaseName") or "-".join(map(str, filter(None, (target, name)))))),
-        "target namespace": target or namespace,
-        "storage namespace": spec.get("storageNamespace") or namespace,
+    target, chart = spec.get("targetNamespace"), _chart(item, look_up)
+    return _Release(
+        _shortened(str(spec.get("releaseName") or "-".join(map(str, filter(None, (target, name)))))),
+        target or namespace,
+        spec.get("storageNamespace") or namespace,
         # A path in Git, or a registry's repository, ends in the chart's name by custom.
-        "chart": str(chart.get("chart") or chart.get("url") or "").rstrip("/").rpartition("/")[2],
-    }
+        str(chart.get("chart") or chart.get("url") or "").rstrip("/").rpartition("/")[2],
+    )
+
+
+def _chart(release: Object, look_up: Lookup) -> Object:
+    """The spec of its template, or of the source that it names in place of one."""
+    if named := release["spec"].get("chartRef"):
+        return _spec(source_of(release | {"spec": {"sourceRef": named}}), look_up)
+    return (release["spec"].get("chart") or {}).get("spec") or {}
+
+
+def _folder(release: Object, look_up: Lookup) -> _Folder | None:
+    """None for a chart that comes packaged, from a repository or a registry."""
+    chart = _chart(release, look_up)
+    if (chart.get("sourceRef") or {}).get("kind") not in ("GitRepository", "Bucket"):
+        return None
+    home = (release["spec"].get("chartRef") or {}).get("namespace") or release["metadata"]["namespace"]
+    source = source_of({"metadata": {"namespace": home}, "spec": chart})
+    spec = _spec(source, look_up)
+    return _Folder(source, chart.get("chart"), [spec.get(field) for field in ("url", "ref", "bucketName", "prefix")])
+
+
+def _spec(ref: Ref, look_up: Lookup) -> Object:
+    with contextlib.suppress(NotForeseenError):
+        return (look_up(ref) or {}).get("spec") or {}
+    return {}
 
 
 def _shortened(name: str) -> str:

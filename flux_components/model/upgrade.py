@@ -14,6 +14,8 @@ from flux_components.model.stored import Unknown
 class MigrationChecks:
     is_in_git: bool = False
     """Whether a commit can have changed the release that runs."""
+    spec_fields: Mapping[str, tuple[str, ...]] | None = None
+    """Those that each CRD is going to store, by its name."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -122,8 +122,9 @@ class Controllers(ControllerOptions):
             HelmRelease that names no ServiceAccount runs as `tenant_service_account`.
         tenant_service_account: The account, in each object's own namespace, that either lockdown falls back on. By
             default `default`.
-        object_level_workload_identity: True lets an object name the ServiceAccount whose cloud identity it uses. False
-            also takes the right to make tokens from the controllers. By default, as `flux install` leaves it.
+        object_level_workload_identity: True lets an object name the ServiceAccount whose cloud identity it uses, and
+            lets the controllers make tokens. False, until Flux 2.9, takes both away. By default, as `flux install`
+            leaves it.
         multitenant_workload_identity: No object gets a controller's cloud identity, but that of a ServiceAccount in its
             own namespace. It implies the former, and needs Flux 2.7.
         tenant_decryption_service_account: The account that it falls back on for SOPS. By default `default`.

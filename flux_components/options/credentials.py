@@ -94,6 +94,7 @@ class GitHubAppAuth(Value):
 
     Args:
         app_id: The app's ID.
+        client_id: Instead of that: its client ID. A source takes it from Flux 2.10.
         private_key: The text of the app's private key.
         installation_id: The ID of the app's installation.
         installation_owner: Instead of the ID: the organisation or user that installed the app.
@@ -101,18 +102,22 @@ class GitHubAppAuth(Value):
     """
 
     _: KW_ONLY
-    app_id: pulumi.Input[str] | pulumi.Input[int]
+    app_id: pulumi.Input[str] | pulumi.Input[int] | None = None
+    client_id: pulumi.Input[str] | None = None
     private_key: pulumi.Input[str] = field(repr=False)
     installation_id: pulumi.Input[str] | pulumi.Input[int] | None = None
     installation_owner: pulumi.Input[str] | None = None
     base_url: pulumi.Input[str] | None = None
 
     def __post_init__(self) -> None:
-        self._required("app_id", _identifier)
+        self._optional("app_id", _identifier)
+        self._optional("client_id", scalars.word)
         self._required("private_key", keys.private_key)
         self._optional("installation_id", _identifier)
         self._optional("installation_owner", scalars.word)
         self._optional("base_url", addresses.web_url)
+        if (self.app_id is None) == (self.client_id is None):
+            raise OptionError(self._argument("app_id"), "pass either this or client_id.")
         if (self.installation_id is None) == (self.installation_owner is None):
             raise OptionError(self._argument("installation_id"), "pass either this or installation_owner.")
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from flux_components.model.chart_templates import templated_source
 from flux_components.model.objects import (
     OPERATOR_GROUP,
     SOURCE_API,
@@ -99,7 +100,7 @@ class Deliveries:
 
     @cached_property
     def _unlabelled(self) -> dict[Ref, str]:
-        """The controllers put no such labels on the charts and artifacts that they make."""
+        """Not every controller puts such labels on the charts and artifacts that they make."""
         return {ref: name for name, item in self.deliverers.items() for ref in _made_by(item)}
 
 
@@ -139,8 +140,8 @@ def _applied_by(deliverer: Object) -> Iterable[Ref]:
 
 def _made_by(deliverer: Object) -> Iterator[Ref]:
     status = deliverer.get("status", {})
-    if chart := status.get("helmChart"):
-        yield Ref.parse(f"{SOURCE_API} HelmChart {chart}")
+    if source := templated_source(deliverer):
+        yield source
     if deliverer["kind"] == "ArtifactGenerator":
         for entry in status.get("inventory") or ():
             yield Ref(SOURCE_API, "ExternalArtifact", entry["namespace"], entry["name"])

@@ -8,12 +8,13 @@ from typing import Any
 
 from flux_components.errors import OptionError
 from flux_components.options.controllers import OPERATOR, Controllers
-from flux_components.options.profiles import deployment_name
+from flux_components.options.profiles import APPLIERS, deployment_name
 from flux_components.options.scalars import release_numbers
 from flux_components.render.install import CRD, OWN_LABELS
 from flux_components.render.instance_controllers import users_patch
 from flux_components.render.patch_targets import Candidate, unmatched
 from flux_components.render.placeholders import NAMESPACE_PLACEHOLDER, Placeholders
+from flux_components.render.profiles import FIRST_WITHOUT_IDENTITY_GATE
 from flux_components.render.release import Manifest
 from flux_components.render.shards import FIRST_WITH_SHARDED_WATCHER
 
@@ -74,6 +75,7 @@ class Use:
 def use_by_install(controllers: Controllers, version: str, unmatched_patches: Iterable[int]) -> Use:
     _refuse_own_labels(controllers)
     _refuse_missing_shards(controllers, version)
+    _refuse_retired_gate(controllers, version)
     no_operator = "this component does not run Flux Operator. Drop this entry, or pass it to FluxOperator."
     no_object = (
         "selects no object of the install, as render() lists them. Correct its target, or drop it. "
@@ -101,6 +103,7 @@ def use_by_instance(controllers: Controllers, newest_version: str | None, sync: 
     """`sync` holds the source and the Kustomization that the operator makes."""
     if newest_version:
         _refuse_missing_shards(controllers, newest_version)
+        _refuse_retired_gate(controllers, newest_version)
     only_operator = "has no effect on FluxInstance, and its FluxOperator does not get it. Pass it to that, or drop it."
     no_object = (
         "selects nothing that the operator makes for this instance, and does not serve its FluxOperator either. "
@@ -151,6 +154,17 @@ def _refuse_missing_shards(controllers: Controllers, version: str) -> None:
     if idle:
         raise OptionError(
             f"Controllers.{idle[0]}", f"{_WATCHER} has no shards in Flux {version}. Drop this, or raise version to 2.9."
+        )
+
+
+def _refuse_retired_gate(controllers: Controllers, version: str) -> None:
+    administrators = " and ".join(name for name in APPLIERS if name in controllers.selected)
+    is_retired = release_numbers(version.replace(".x", ".0")) >= FIRST_WITHOUT_IDENTITY_GATE
+    if controllers.object_level_workload_identity is False and is_retired and administrators:
+        raise OptionError(
+            "Controllers.object_level_workload_identity",
+            f"is False, but Flux {version} cannot turn it off for {administrators}, since a cluster administrator may "
+            "make any token. Drop this: the other controllers have no such right from Flux 2.10 on.",
         )
 
 

@@ -9,6 +9,7 @@ from flux_components.render import network, pods, profiles
 from flux_components.render.fields import merge
 from flux_components.render.network_policies import narrow_to_flux
 from flux_components.render.release import EXTERNAL_ARTIFACT_GATE, KINDS_NAMED_AFTER_NAMESPACE, Manifest, Release
+from flux_components.render.release_shape import CLUSTER_SCOPED, refuse_unknown_shape
 from flux_components.render.shards import split_into_shards
 from flux_components.render.storage import attach_volume
 
@@ -20,7 +21,6 @@ HOST_NETWORK_LABELS = {
     "pod-security.kubernetes.io/warn": "privileged",
 }
 OWN_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/part-of", "app.kubernetes.io/version")
-_CLUSTER_SCOPED = ("Namespace", "ClusterRole", "ClusterRoleBinding", CRD)
 _READ_EXTERNAL_ARTIFACTS = ("kustomize-controller", "helm-controller")
 _LAST_WITH_LITERAL_EVENTS_NAMESPACE = (2, 7, 0)
 
@@ -35,9 +35,9 @@ def render_install(
     api_server: Mapping[str, str],
 ) -> list[Manifest]:
     """Turn the release's objects, in place, into those of one install. Patches are not applied here."""
+    refuse_unknown_shape(release, controllers, own_namespace=own_namespace)
     objects = [namespace_object(namespace, controllers)] if own_namespace else []
     objects += [item for item in release.shared if controllers.network_policy or item["kind"] != "NetworkPolicy"]
-    profiles.restrict_roles(release.shared, controllers)
     for name, component in release.components.items():
         for account in (item for item in component if item["kind"] == "ServiceAccount"):
             pods.configure_service_account(account, controllers.layers(name))
@@ -50,6 +50,7 @@ def render_install(
                 ports = network.port_numbers(deployment)
                 configure_pods(deployment, name, shard, controllers, api_server)
                 network.admit_ports(release.shared, ports, network.port_numbers(deployment))
+    profiles.settle_token_right(objects, controllers, release.version)
     if not own_namespace:
         narrow_to_flux(objects)
     own_roles = {item["metadata"]["name"] for item in objects if item["kind"] == "ClusterRole"}
@@ -87,7 +88,7 @@ def namespace_object(name: str, controllers: Controllers) -> Manifest:
 
 
 def _place(item: Manifest, namespace: str, own_roles: set[str]) -> None:
-    if item["kind"] not in _CLUSTER_SCOPED:
+    if item["kind"] not in CLUSTER_SCOPED:
         item["metadata"]["namespace"] = namespace
     if item["kind"] in KINDS_NAMED_AFTER_NAMESPACE:
         item["metadata"]["name"] += f"-{namespace}"
@@ -114,15 +115,19 @@ def _apply_install_flags(
     if pin := controllers.image_digests.get(name):
         container["image"] = pinned(container["image"], name, str(pin), f"Flux {release.version}")
     flags = {
-        "--events-addr": _events_address(release, namespace, controllers),
         "--watch-all-namespaces": str(controllers.watch_all_namespaces).lower(),
         "--log-level": controllers.log_level,
         "--storage-adv-addr": f"{service}.$(RUNTIME_NAMESPACE).svc.{controllers.cluster_domain}.",
     }
+    if name != "notification-controller":
+        # There, the flag says where to listen.
+        flags["--events-addr"] = _events_address(release, namespace, controllers)
     container["args"] = [
         f"{flag}={flags[flag]}" if (flag := argument.partition("=")[0]) in flags else argument
         for argument in container.get("args", ())
     ]
+    # A release need not spell out a flag that it leaves at its default.
+    container["args"] += [flag for flag in unusual_flags(controllers) if flag not in container["args"]]
     if name in _READ_EXTERNAL_ARTIFACTS and "source-watcher" in release.components:
         container["args"].append(EXTERNAL_ARTIFACT_GATE)
     merge(
@@ -132,6 +137,12 @@ def _apply_install_flags(
             "imagePullSecrets": [{"name": pull_secret}] if pull_secret else [],
         },
     )
+
+
+def unusual_flags(controllers: Controllers) -> list[str]:
+    """Those that every controller takes, where they are not at their defaults."""
+    flags = [] if controllers.watch_all_namespaces else ["--watch-all-namespaces=false"]
+    return flags if controllers.log_level == "info" else [*flags, f"--log-level={controllers.log_level}"]
 
 
 def pinned(image: str, controller: str, pin: str, release: str) -> str:

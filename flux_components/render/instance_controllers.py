@@ -14,7 +14,7 @@ from flux_components.options.controllers import DEFAULT_COMPONENTS, DEFAULT_DOMA
 from flux_components.options.profiles import DEFAULT_SHARD_KEY, deployment_name
 from flux_components.render import network, pods
 from flux_components.render.fields import merge
-from flux_components.render.install import HOST_NETWORK_LABELS, configure_pods
+from flux_components.render.install import HOST_NETWORK_LABELS, configure_pods, unusual_flags
 from flux_components.render.patches import Patch
 from flux_components.render.release import Manifest
 from flux_components.render.shards import ROLE
@@ -40,7 +40,8 @@ def instance_fields(
         for shard in (None, *controllers.shards_of(controller)):
             sketch = _sketch(controller, shard, controllers)
             edited = copy.deepcopy(sketch)
-            pods.main_container(edited)["args"] += _install_flags(controllers)
+            # They follow the operator's own, and the last value of a flag wins.
+            pods.main_container(edited)["args"] += unusual_flags(controllers)
             configure_pods(edited, controller, shard, controllers, api_server)
             listening.append(network.port_numbers(edited))
             target = _target(controller, shard, controllers)
@@ -115,12 +116,6 @@ def _sketch(controller: str, shard: str | None, controllers: Controllers) -> Man
         "metadata": {"name": name},
         "spec": {**spec, "selector": {"matchLabels": {"app": name}}, "template": template},
     }
-
-
-def _install_flags(controllers: Controllers) -> list[str]:
-    """They follow the operator's own, and the last value of a flag wins."""
-    flags = [] if controllers.watch_all_namespaces else ["--watch-all-namespaces=false"]
-    return flags if controllers.log_level == "info" else [*flags, f"--log-level={controllers.log_level}"]
 
 
 def _target(controller: str, shard: str | None, controllers: Controllers) -> dict[str, str]:

@@ -21,7 +21,7 @@ _PORT_ORDER = (
 )
 _PORTS_EACH = 10
 _PORTS_EACH_SHARD = 100
-_PORT_NAMES = ("http-prom", "healthz", "http", "http-webhook")
+PORT_NAMES = ("http-prom", "healthz", "http", "http-webhook")
 _LAST_PORT = 65535
 _NOT_READY_TAINTS = (
     "node.kubernetes.io/not-ready",
@@ -52,7 +52,7 @@ def configure_network(
 
 def port_numbers(deployment: Manifest) -> dict[str, int]:
     ports = pods.main_container(deployment).get("ports", ())
-    return {port["name"]: port["containerPort"] for port in ports if port.get("name") in _PORT_NAMES}
+    return {port["name"]: port["containerPort"] for port in ports if port.get("name") in PORT_NAMES}
 
 
 def admit_ports(shared: Iterable[Manifest], before: Mapping[str, int], after: Mapping[str, int]) -> None:
@@ -78,14 +78,14 @@ def _use_host_network(deployment: Manifest, first_port: int) -> None:
     flags = {
         "http-prom": "--metrics-addr",
         "healthz": "--health-addr",
-        "http": "--storage-addr" if _value_of(container, "--storage-adv-addr") else "--events-addr",
+        "http": "--storage-addr" if value_of(container, "--storage-adv-addr") else "--events-addr",
         "http-webhook": "--receiverAddr",
     }
     for port in container.get("ports", ()):
-        if port.get("name") in _PORT_NAMES:
-            number = first_port + _PORT_NAMES.index(port["name"])
+        if port.get("name") in PORT_NAMES:
+            number = first_port + PORT_NAMES.index(port["name"])
             port.update(containerPort=number, hostPort=number)
-            _set_flag(container, flags[port["name"]], f":{number}")
+            set_flag(container, flags[port["name"]], f":{number}")
     if "prometheus.io/port" in template["metadata"].get("annotations", {}):
         template["metadata"]["annotations"]["prometheus.io/port"] = str(first_port)
     template["spec"]["hostNetwork"] = True
@@ -95,21 +95,21 @@ def _use_host_network(deployment: Manifest, first_port: int) -> None:
 
 
 def _use_addresses_for_names(container: Manifest) -> None:
-    if (_value_of(container, "--events-addr") or "").startswith("http"):
-        _set_flag(container, "--events-addr", _EVENTS_WITHOUT_DNS)
-    if _value_of(container, "--storage-adv-addr"):
+    if (value_of(container, "--events-addr") or "").startswith("http"):
+        set_flag(container, "--events-addr", _EVENTS_WITHOUT_DNS)
+    if value_of(container, "--storage-adv-addr"):
         # Not the Service's address, which a proxy that comes with the network plugin may have to serve.
         port = next(port["containerPort"] for port in container["ports"] if port["name"] == "http")
         pods.set_variable(container, _POD_IP)
-        _set_flag(container, "--storage-adv-addr", f"$(POD_IP):{port}")
+        set_flag(container, "--storage-adv-addr", f"$(POD_IP):{port}")
 
 
-def _value_of(container: Manifest, flag: str) -> str | None:
-    return next((text.partition("=")[2] for text in container["args"] if text.startswith(f"{flag}=")), None)
+def value_of(container: Manifest, flag: str) -> str | None:
+    return next((text.partition("=")[2] for text in container.get("args", ()) if text.startswith(f"{flag}=")), None)
 
 
-def _set_flag(container: Manifest, flag: str, value: str) -> None:
-    if _value_of(container, flag) is None:
+def set_flag(container: Manifest, flag: str, value: str) -> None:
+    if value_of(container, flag) is None:
         container["args"].append(f"{flag}={value}")
     else:
         container["args"] = [f"{flag}={value}" if text.startswith(f"{flag}=") else text for text in container["args"]]

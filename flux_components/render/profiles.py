@@ -9,10 +9,14 @@ from flux_components.options.scalars import release_numbers
 from flux_components.render import pods
 from flux_components.render.fields import merge
 from flux_components.render.release import Manifest
+from flux_components.render.release_shape import unknown_shape
 
 _SOURCE, _KUSTOMIZE, _HELM = "source-controller", "kustomize-controller", "helm-controller"
 _FIRST_WITH_IDENTITY_LOCKDOWN = (2, 7, 0)
+FIRST_WITHOUT_IDENTITY_GATE = (2, 10, 0)
+_IDENTITY_GATE = "ObjectLevelWorkloadIdentity"
 _TOKENS = "serviceaccounts/token"
+_SHARED_ROLE = "crd-controller"
 
 
 class _Size(NamedTuple):
@@ -42,15 +46,26 @@ def apply_profiles(deployment: Manifest, controller: str, controllers: Controlle
     if controllers.cluster_type == "openshift":
         # OpenShift assigns these itself, and refuses a pod that asks for a group outside its namespace's range.
         deployment["spec"]["template"]["spec"].pop("securityContext", None)
-        for field in ("runAsNonRoot", "seccompProfile"):
+        for field in ("runAsNonRoot", "runAsUser", "runAsGroup", "seccompProfile"):
             container.get("securityContext", {}).pop(field, None)
 
 
-def restrict_roles(shared: list[Manifest], controllers: Controllers) -> None:
-    """Only object-level workload identity needs tokens of other ServiceAccounts."""
+def settle_token_right(objects: list[Manifest], controllers: Controllers, version: str) -> None:
+    """Only object-level workload identity needs tokens of other ServiceAccounts. Flux grants them until 2.9."""
+    roles = {item["metadata"]["name"]: item for item in objects if item["kind"] == "ClusterRole"}
+    flags = [pods.main_container(item)["args"] for item in objects if item["kind"] == "Deployment"]
     if controllers.object_level_workload_identity is False:
-        for role in (item for item in shared if item["kind"] == "ClusterRole"):
-            role["rules"] = [rule for rule in role["rules"] if rule.get("resources") != [_TOKENS]]
+        for role in (role for role in roles.values() if role.get("rules")):
+            for rule in (rule for rule in role["rules"] if _TOKENS in rule.get("resources", ())):
+                rule["resources"].remove(_TOKENS)
+            role["rules"] = [rule for rule in role["rules"] if rule.get("resources") != []]
+    # Whoever opened the gate with a flag or a patch keeps what it stood for.
+    elif controllers.object_level_workload_identity or f"{_IDENTITY_GATE}=true" in str((flags, controllers.patches)):
+        if _SHARED_ROLE not in roles:
+            finding = f"no ClusterRole {_SHARED_ROLE} holds the controllers' rights"
+            raise unknown_shape("Controllers.object_level_workload_identity", version, finding)
+        if not any(_TOKENS in rule.get("resources", ()) for rule in roles[_SHARED_ROLE].get("rules") or ()):
+            merge(roles[_SHARED_ROLE], {"rules": [{"apiGroups": [""], "resources": [_TOKENS], "verbs": ["create"]}]})
 
 
 def _sized(controller: str, name: str) -> Manifest:
@@ -98,7 +113,8 @@ def _identity_flags(controller: str, controllers: Controllers, version: str) -> 
     is_on = controllers.object_level_workload_identity
     if is_on is None or not has_gate or not (is_on or has_lockdown):
         return []
-    flags = [f"--feature-gates=ObjectLevelWorkloadIdentity={str(is_on).lower()}"]
+    is_retired = release_numbers(version) >= FIRST_WITHOUT_IDENTITY_GATE
+    flags = [] if is_retired else [f"--feature-gates={_IDENTITY_GATE}={str(is_on).lower()}"]
     if controllers.multitenant_workload_identity:
         accounts = {
             "--default-service-account": (CLOUD_CLIENTS, controllers.tenant_service_account),

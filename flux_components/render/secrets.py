@@ -9,6 +9,7 @@ from typing import Any
 
 import pulumi
 
+from flux_components.model.github_apps import APP_ID_KEYS
 from flux_components.options import addresses, keys
 from flux_components.options.credentials import (
     AccessKeyAuth,
@@ -34,7 +35,7 @@ DOCKER_CONFIG_KEY = ".dockerconfigjson"
 SSH_KEYS: KeySets = [["identity", "known_hosts"]]
 TLS_KEYS: KeySets = [["ca.crt"], ["caFile"], ["tls.crt", "tls.key"]]
 HTTPS_KEYS: KeySets = [["username", "password"], ["bearerToken"], *TLS_KEYS]
-GITHUB_APP_KEYS: KeySets = [["githubAppID", "githubAppPrivateKey", "githubAppInstallation*"]]
+GITHUB_APP_KEYS: KeySets = [[key, "githubAppPrivateKey", "githubAppInstallation*"] for key in APP_ID_KEYS]
 REGISTRY_KEYS: KeySets = [[DOCKER_CONFIG_KEY], [".dockercfg"]]
 PROXY_KEYS: KeySets = [["address"]]
 SOPS_KEYS: KeySets = [["*.agekey"], ["*.asc"], ["sops.*"]]
@@ -118,7 +119,8 @@ def _keys_of(value: object) -> Data:
             return {"bearerToken": value.token}
         case GitHubAppAuth():
             return {
-                "githubAppID": lift(str, value.app_id),
+                "githubAppID": None if value.app_id is None else lift(str, value.app_id),
+                "githubAppClientID": value.client_id,
                 "githubAppPrivateKey": value.private_key,
                 "githubAppInstallationID": None if value.installation_id is None else lift(str, value.installation_id),
                 "githubAppInstallationOwner": value.installation_owner,

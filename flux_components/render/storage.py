@@ -12,6 +12,12 @@ def requested(storage: Storage) -> Manifest:
     return {"storageClassName": storage.storage_class, "resources": {"requests": {"storage": storage.size}}}
 
 
+def mount_of(container: Manifest) -> Manifest:
+    """The mount that holds the artifacts. Empty if there is none."""
+    mounts, flags = container.get("volumeMounts", ()), container.get("args", ())
+    return next((mount for mount in mounts if f"--storage-path={mount['mountPath']}" in flags), {})
+
+
 def attach_volume(deployment: Manifest, controller: str, shard: str | None, controllers: Controllers) -> list[Manifest]:
     """Returns the claim, if this Deployment gets one."""
     storage, sharding = controllers.storage, controllers.sharding
@@ -20,9 +26,7 @@ def attach_volume(deployment: Manifest, controller: str, shard: str | None, cont
     name, container = deployment["metadata"]["name"], pods.main_container(deployment)
     # Not the scratch volume's name: while Flux co-owns that one, it would get two sources, which Kubernetes refuses.
     volume = f"persistent-data-{shard}" if shard else "persistent-data"
-    for mount in container["volumeMounts"]:
-        if f"--storage-path={mount['mountPath']}" in container["args"]:
-            mount["name"] = volume
+    mount_of(container)["name"] = volume
     deployment["spec"]["template"]["spec"]["volumes"].append(
         {"name": volume, "persistentVolumeClaim": {"claimName": name}}
     )

@@ -50,6 +50,9 @@ def refuse_newer_fields(objects: SyncObjects, version: str | None) -> None:
         if item["kind"] == newer.kind and any(map(newer.is_meant, _at(item["spec"], newer.path.split(".")))):
             refuse(newer.argument, newer.since, f"this use of the {newer.kind}'s spec.{newer.path}")
 
+    if "githubAppClientID" in objects.secrets.get("auth", {}).get("data", {}):
+        refuse("GitHubAppAuth.client_id", "2.10", "the login by client ID")
+
     def unless_too_new(key: str | None) -> str | None:
         if key:
             refuse("GitSource.verify", "2.9", "the check of SSH signatures")

@@ -19,8 +19,7 @@ class MigrationProvider(Step[MigrationRecord]):
     def settle(self, old: MigrationRecord | None, new: MigrationRecord) -> MigrationRecord:
         if not (cluster := self.run.cluster_to_inspect(new)):
             return replace(new, notice=old.notice if old and old.version == new.version else None)
-        is_in_git = bool(new.checks and new.checks.is_in_git)
-        plan = migrating.plan_upgrade(cluster, new.version, new.api_versions, is_in_git=is_in_git)
+        plan = migrating.plan_upgrade(cluster, new.version, new.api_versions, new.checks)
         return replace(
             new,
             notice=compatibility.kubernetes_shortfall(cluster.kubernetes_version(), new.version),

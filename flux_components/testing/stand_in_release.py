@@ -79,7 +79,7 @@ def _controller(name: str) -> Iterator[Manifest]:
     else:
         flags.append("--events-addr")
     if name in _SERVE_ARTIFACTS:
-        flags += ["--storage-path=/stand-in", "--storage-adv-addr"]
+        flags += ["--storage-path=/stand-in", "--storage-adv-addr=stand-in"]
         ports.append("http")
     if "http" in ports:
         yield _service(name, name, "http")
@@ -87,13 +87,14 @@ def _controller(name: str) -> Iterator[Manifest]:
 
 
 def _deployment(name: str, tag: str, flags: list[str], ports: list[str]) -> Manifest:
+    health = "healthz" if "healthz" in ports else 2
     container = {
         "name": "manager",
         "image": f"stand-in.invalid/{name}:{tag}",
         "args": flags,
         "ports": [{"name": port, "containerPort": number} for number, port in enumerate(ports, start=1)],
-        "livenessProbe": {"httpGet": {"port": 2}},
-        "readinessProbe": {"httpGet": {"port": 2}},
+        "livenessProbe": {"httpGet": {"port": health}},
+        "readinessProbe": {"httpGet": {"port": health}},
         "volumeMounts": [{"name": "scratch", "mountPath": "/stand-in"}],
     }
     pod = {"serviceAccountName": name, "containers": [container], "volumes": [{"name": "scratch", "emptyDir": {}}]}

@@ -9,6 +9,7 @@ from flux_components.clients.kube.secrecy import read_secrecy
 from flux_components.errors import ApiError, ClusterError
 from flux_components.model.crds import storage_version
 from flux_components.model.objects import KUSTOMIZE_API, Object, Ref, crd_ref, is_terminating, listing
+from flux_components.model.upgrade import MigrationChecks
 from flux_components.upgrade import compatibility, migration
 from flux_components.upgrade.compatibility import Installed
 from flux_components.upgrade.migration import Move, Versions
@@ -23,14 +24,17 @@ class Plan:
     """A warning about what only the user can migrate."""
 
 
-def plan_upgrade(cluster: Cluster, version: str, wanted: Versions, *, is_in_git: bool = False) -> Plan:
+def plan_upgrade(cluster: Cluster, version: str, wanted: Versions, checks: MigrationChecks | None = None) -> Plan:
     """Raises OptionError for a release that cannot follow the cluster's."""
-    installed = read_installed(cluster, wanted)
-    compatibility.refuse_unsafe_change(installed, version, wanted, is_in_git=is_in_git)
+    installed, checks = read_installed(cluster, wanted), checks or MigrationChecks()
+    compatibility.refuse_unsafe_change(installed, version, wanted, is_in_git=checks.is_in_git)
     losing = [crd for crd in installed.crds if migration.dropped_versions(crd, wanted)]
     kustomizations = cluster.find(KUSTOMIZE_API, "Kustomization") if losing else []
     outdated = migration.outdated_manifests(losing, kustomizations, version, wanted)
-    return Plan(plan_moves(cluster, losing, wanted), outdated)
+    dropped = ((crd, migration.dropped_fields(crd, checks.spec_fields or {})) for crd in installed.crds)
+    at_risk = ((one, lost) for crd, lost in dropped if lost for one in objects_of(cluster, crd, metadata_only=False))
+    warnings = (outdated, migration.lost_settings(at_risk, version))
+    return Plan(plan_moves(cluster, losing, wanted), "\n".join(filter(None, warnings)) or None)
 
 
 def read_installed(cluster: Cluster, crd_names: Iterable[str]) -> Installed:

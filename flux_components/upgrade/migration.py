@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from flux_components.model import field_sets
-from flux_components.model.crds import kind_of, storage_version, version_names
+from flux_components.model.crds import kind_of, storage_version, stored_fields, version_names
 from flux_components.model.objects import Object, Ref, inventory_of, listing
 
 Versions = Mapping[str, Collection[str]]
@@ -55,6 +55,28 @@ def outdated_manifests(
     return (
         f"version: Flux applies these in API versions that {version} does not have, and will fail to:\n"
         f"{listing(outdated, most=8)}\nRun `flux migrate -f .` on their manifests, and commit the result."
+    )
+
+
+def dropped_fields(crd: Object, wanted: Mapping[str, Collection[str]]) -> Object:
+    """The fields of `spec` that it stores now and is not going to, each with its default."""
+    kept = wanted.get(crd["metadata"]["name"])
+    return {name: field.get("default") for name, field in stored_fields(crd).items() if kept and name not in kept}
+
+
+def lost_settings(objects: Iterable[tuple[Object, Object]], version: str) -> str | None:
+    """A warning of the objects that set one of their `dropped_fields`."""
+    lost = sorted(
+        f"{Ref.of(item)}: spec.{name}"
+        for item, dropped in objects
+        for name, default in dropped.items()
+        if item.get("spec", {}).get(name, default) != default
+    )
+    if not lost:
+        return None
+    return (
+        f"version: Flux {version} no longer has these fields, and drops them:\n{listing(lost, most=8)}\n"
+        "Its release notes say what takes their place. Change these objects first, where they are declared."
     )
 
 

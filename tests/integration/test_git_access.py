@@ -58,6 +58,10 @@ def script(file, text):
     return file
 
 
+def by_client_id(app, client_id):
+    return {key: value for key, value in app.items() if key != "githubAppID"} | {"githubAppClientID": client_id}
+
+
 def github_app(git, **installation):
     return {
         "githubAppID": git.github_app_id,
@@ -95,6 +99,7 @@ LOGINS = {
     "password": lambda git: (git.https_url, git.https_credentials),
     "bearer token": lambda git: (git.https_url, {"bearerToken": git.token, "ca.crt": git.ca_pem}),
     "app by installation": lambda git: (git.https_url, github_app(git)),
+    "app by client ID": lambda git: (git.https_url, by_client_id(github_app(git), git.github_client_id)),
     "app by owner": lambda git: (git.https_url, github_app(git, githubAppInstallationOwner="sandbox-owner")),
     "client certificate": lambda git: (
         git.mtls_url,

@@ -62,7 +62,7 @@ def test_the_api_server_accepts_all_profiles_at_once_and_every_listener_has_its_
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": applied})
     shared_server.kubectl("apply", "--server-side", "--validate=strict", "-f", "-", input=listed)
     deployments = {item["metadata"]["name"]: item["spec"] for item in shared_server.list("Deployment", namespace)}
-    assert ("source-watcher-a" in deployments) == version.startswith("2.9.")
+    assert ("source-watcher-a" in deployments) == version.startswith(("2.9.", "2.10."))
     assert "notification-controller-a" not in deployments
     numbers = [number for spec in deployments.values() for number in ports(spec["template"]).values()]
     assert len(set(numbers)) == len(numbers)
@@ -123,7 +123,7 @@ def test_resources_and_flags_win_over_the_size():
     assert (flags(helm)["--concurrent"], flags(helm)["--requeue-dependency"]) == ("3", "5s")
 
 
-@pytest.mark.parametrize("version", data.releases())
+@pytest.mark.parametrize("version", data.RELEASES)
 def test_without_object_level_identity_the_controllers_lose_the_right_to_make_tokens_and_no_other(version):
     data.release_folder(version)
 

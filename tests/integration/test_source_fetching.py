@@ -144,14 +144,14 @@ def test_threads_share_one_fetch_but_another_credential_does_not(git):
 def test_each_kind_of_git_credential(git):
     ca = {"caFile": git.ca_pem}
     app = {
-        "githubAppID": git.github_app_id,
         "githubAppInstallationID": git.github_installation_id,
         "githubAppPrivateKey": git.github_app_key,
         "githubAppBaseURL": git.github_api_url,
     }
     for spec, login in [
         ({"url": git.https_url}, {"bearerToken": git.token}),
-        ({"url": git.https_url, "provider": "github"}, app),
+        ({"url": git.https_url, "provider": "github"}, app | {"githubAppID": git.github_app_id}),
+        ({"url": git.https_url, "provider": "github"}, app | {"githubAppClientID": git.github_client_id}),
         ({"url": git.https_url.replace("://", f"://{git.username}:{git.password}@")}, {}),
         ({"url": git.mtls_url}, {"tls.crt": git.client_certificate, "tls.key": git.client_key}),
     ]:

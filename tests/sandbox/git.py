@@ -46,6 +46,7 @@ class GitServer(Service):
         self.client_certificate, self.client_key = self._authority.client_certificate(self.username)
         self._github = GitHubAppStandIn()
         self.github_app_id = self._github.app_id
+        self.github_client_id = self._github.client_id
         self.github_installation_id = self._github.installation_id
         self.github_installation_token = self._github.installation_token
         self.github_installation_owner = self._github.owner

@@ -20,6 +20,7 @@ class GitHubAppStandIn:
 
     def __init__(self):
         self.app_id = "1234"
+        self.client_id = "Iv23liSandbox"
         self.installation_id = "5678"
         self.owner = "sandbox-owner"
         self.installation_token = secrets.token_hex(20)
@@ -51,7 +52,7 @@ class GitHubAppStandIn:
             claims = json.loads(decode(payload))
         except (ValueError, InvalidSignature):
             return False
-        return str(claims.get("iss")) == self.app_id and claims.get("exp", 0) > time.time()
+        return str(claims.get("iss")) in (self.app_id, self.client_id) and claims.get("exp", 0) > time.time()
 
 
 def decode(segment):

@@ -28,6 +28,7 @@ APIS = {
     "Deployment": "apps/v1",
     "FluxInstance": "fluxcd.controlplane.io/v1",
     "HelmChart": "source.toolkit.fluxcd.io/v1",
+    "OCIRepository": "source.toolkit.fluxcd.io/v1",
     "HelmRelease": "helm.toolkit.fluxcd.io/v2",
     "Kustomization": "kustomize.toolkit.fluxcd.io/v1",
     "ReplicaSet": "apps/v1",
@@ -72,7 +73,7 @@ SECRET = made(thing("Secret", "auth"))
 ROOT = made(thing("Kustomization", "root", spec={"deletionPolicy": "Orphan"}))
 CRDS = [
     made(thing("CustomResourceDefinition", crd_name(thing(kind, "")), None))
-    for kind in ("Kustomization", "HelmRelease", "HelmChart")
+    for kind in ("Kustomization", "HelmRelease", "HelmChart", "OCIRepository")
 ]
 PARTS = {"namespace": [NAMESPACE], "crds": CRDS, "controllers": [CONTROLLER, ACCOUNT, ROLE], "secrets": [SECRET]}
 OBJECTS = {Ref.of(item): part for part, items in (PARTS | {"sync": [ROOT]}).items() for item in items}
@@ -163,6 +164,14 @@ CONTENTS = {
         "goes",
     ),
     "only labelled by a HelmRelease": (snapshot(OF_CHART, listed=[RELEASE]), STOPS),
+    "a HelmRelease's OCIRepository": (
+        snapshot(thing("OCIRepository", "x"), listed=[RELEASE | {"status": {"helmChart": f"OCIRepository/{HERE}/x"}}]),
+        "goes",
+    ),
+    "an OCIRepository with the name of a HelmRelease's chart": (
+        snapshot(thing("OCIRepository", "x"), listed=[RELEASE | {"status": {"helmChart": f"{HERE}/x"}}]),
+        NEEDS_CRDS,
+    ),
     "a HelmRelease's chart": (
         snapshot(thing("HelmChart", "x"), listed=[RELEASE | {"status": {"helmChart": f"{HERE}/x"}}]),
         "goes",

@@ -93,8 +93,47 @@ def test_a_release_is_uninstalled_when_what_names_it_changes(edit, part):
     def source(ref):
         return {"spec": {"url": f"oci://registry.test/charts/{ref.name}"}}
 
-    assert remaking.release_change(wanted, thing(spec, status={"history": [{}]}), source, source) == part
-    assert remaking.release_change(wanted, thing(spec), source, source) is None
+    assert remaking.release_change(wanted, thing(spec, status={"history": [{}]}), source, source, None) == part
+    assert remaking.release_change(wanted, thing(spec), source, source, None) is None
+
+
+def from_git(path, branch="main", **spec):
+    return {"chart": {"spec": {"chart": path, "sourceRef": {"kind": "GitRepository", "name": branch}}}} | spec
+
+
+CHARTS = {
+    "main": {"db/Chart.yaml": b"name: db", "v2/Chart.yaml": b"name: db", "broken/Chart.yaml": b"[a"},
+    "next": {"db/Chart.yaml": b"name: postgres"},
+}
+INSTALLED = {
+    "a folder that moves": (from_git("./db"), from_git("./v2"), None),
+    "another chart in the same folder": (from_git("./db"), from_git("./db", "next"), "chart"),
+    "a chart that cannot be read": (from_git("./db"), from_git("./broken"), "chart"),
+    "a typo that is taken back": ({"chart": {"spec": {"chart": "bd"}}}, {"chart": {"spec": {"chart": "db"}}}, None),
+    "resumed as it was": (from_git("v2", suspend=True), from_git("v2"), None),
+    "resumed after a renaming": (
+        from_git("db", releaseName="b", suspend=True),
+        from_git("db", releaseName="b"),
+        "release name",
+    ),
+    "renamed, and still suspended": (*[from_git("db", releaseName="b", suspend=True)] * 2, None),
+    "a registry's chart, as a template": (
+        from_git("db"),
+        {"chart": {"kind": "OCIRepository", "spec": {"url": "oci://registry.test/other"}}},
+        "chart",
+    ),
+}
+
+
+@pytest.mark.parametrize(("now", "then", "part"), INSTALLED.values(), ids=INSTALLED)
+def test_a_release_is_compared_with_what_is_installed(now, then, part):
+    status = {"history": [{"name": "a", "namespace": "default", "chartName": "db"}], "storageNamespace": "default"}
+    wanted, live = thing(then, kind="HelmRelease"), thing(now, kind="HelmRelease", status=status)
+
+    def look_up(ref):
+        return wanted if ref.kind == "HelmRelease" else {"spec": {}}
+
+    assert remaking.release_change(wanted, live, look_up, look_up, lambda ref: CHARTS[ref.name]) == part
 
 
 @pytest.mark.parametrize(("size", "is_fixed"), [("5Gi", True), ("1Ti", False)])

@@ -179,6 +179,8 @@ MISTAKES = [
     (lambda: SshAuth(KEY[:-30], HOSTS), "SshAuth.private_key", "whole"),
     (lambda: SshAuth(KEY, f"{HOST_KEY} me@laptop"), "SshAuth.known_hosts", "line 1"),
     (lambda: BasicAuth("me", None), "BasicAuth.password", "got None"),
+    (lambda: GitHubAppAuth(installation_id=2, private_key=KEY), "GitHubAppAuth.app_id", "client_id"),
+    (lambda: GitHubAppAuth(app_id=1, client_id="Iv23", private_key=KEY), "GitHubAppAuth.app_id", "client_id"),
     (lambda: GitHubAppAuth(app_id=1, private_key=KEY), "GitHubAppAuth.installation_id", "installation_owner"),
     (lambda: DockerConfigAuth('{"credsStore": "desktop"}'), "DockerConfigAuth.config", "helpers"),
     (lambda: Tls(certificate=CA), "Tls.certificate", "both"),

@@ -23,6 +23,20 @@ def crd(release=None, storage="v1", stored=("v1",)):
     return item | {"status": {"storedVersions": stored}}
 
 
+def test_an_object_is_named_if_it_sets_a_field_that_the_release_drops():
+    fields = {"kept": {}, "summary": {}, "mode": {"default": "auto"}}
+    old = crd()
+    old["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": {"properties": {"spec": {"properties": fields}}}}
+    dropped = migration.dropped_fields(old, {NAME: ["kept"]})
+    assert migration.dropped_fields(old, {NAME: [*fields]}) == migration.dropped_fields(old, {}) == {}
+
+    def warning(**spec):
+        return migration.lost_settings([(story.manifest("v1", "Alert", "a", "apps", spec=spec), dropped)], "2.10.0")
+
+    assert warning(kept="x", mode="auto") is None
+    assert "Alert apps/a: spec.mode\n  Alert apps/a: spec.summary" in warning(summary="x", mode="manual")
+
+
 def running(tag):
     return [{"spec": {"template": {"spec": {"containers": [{"image": f"fluxcd/source-controller:{tag}"}]}}}}]
 

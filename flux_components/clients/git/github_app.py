@@ -14,6 +14,7 @@ from flux_components.clients.git.errors import GitError, GitUnavailableError
 from flux_components.clients.http.downloads import Downloader
 from flux_components.clients.http.errors import DownloadError, UntrustedError
 from flux_components.clients.http.routes import HostCheck, Route
+from flux_components.model.github_apps import app_of
 
 DEADLINE_SECONDS = 60.0
 
@@ -65,7 +66,7 @@ def _web_token(credentials: Mapping[str, str]) -> str:
         raise GitError("The GitHub App's key is not an RSA key. Pass the .pem file's contents as GitHub made them.")
     now = int(time.time())
     period = {"iat": now - _CLOCK_SKEW_SECONDS, "exp": now + _LIFETIME_SECONDS}
-    return jwt.encode({"iss": credentials["githubAppID"].strip(), **period}, key, algorithm="RS256")
+    return jwt.encode({"iss": app_of(credentials), **period}, key, algorithm="RS256")
 
 
 def _field(api: str, status: int, content: bytes, name: str) -> str:

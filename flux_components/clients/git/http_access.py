@@ -13,6 +13,7 @@ from flux_components.clients.git.access import Access
 from flux_components.clients.git.errors import GitError
 from flux_components.clients.git.remote import Remote
 from flux_components.clients.git.workspace import Workspace
+from flux_components.model.github_apps import app_of
 
 _CA_VARIABLES = ("GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 
@@ -32,7 +33,7 @@ def use_credentials(access: Access, remote: Remote, workspace: Workspace) -> Non
     access.variables |= {"HOME": str(workspace.folder), "NETRC": None}  # Or curl would log in from ~/.netrc.
     if "tls.crt" in credentials:
         _use_client_certificate(access, remote, workspace)
-    if "githubAppID" in credentials:
+    if app_of(credentials):
         from flux_components.clients.git import github_app  # Slow to import.
 
         token = github_app.installation_token(credentials, ca_bundle, proxy, remote.check_host)

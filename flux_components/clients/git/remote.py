@@ -7,8 +7,9 @@ from flux_components.clients.git import names
 from flux_components.clients.git.errors import GitError
 from flux_components.clients.http import proxies
 from flux_components.clients.http.routes import HostCheck
+from flux_components.model.github_apps import APP_ID_KEYS
 
-_LOGIN_KEYS = ("identity", "username", "bearerToken", "githubAppID", "tls.crt")
+_LOGIN_KEYS = ("identity", "username", "bearerToken", *APP_ID_KEYS, "tls.crt")
 
 
 @dataclass(frozen=True)

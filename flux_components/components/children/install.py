@@ -15,7 +15,7 @@ from flux_components.components.children.providers import read_namespace
 from flux_components.components.children.waiting import asked_for
 from flux_components.components.children.withheld_deletes import withhold_deletes_unless_run
 from flux_components.manifests import InstallPlan
-from flux_components.model.crds import version_names
+from flux_components.model.crds import stored_fields, version_names
 from flux_components.model.objects import CRD, VOLUME_CLAIM, Ref, namespace_ref
 from flux_components.model.stored import inputs
 from flux_components.options.parts import Part
@@ -78,10 +78,10 @@ def claim_install(
 
 def make_migration(children: Children, version: str, *, is_in_git: bool = False) -> tuple[Migration, Children]:
     parent = children.parent
-    api_versions = {crd["metadata"]["name"]: version_names(crd) for crd in children.contents.of_part(Part.CRDS)}
-    step, children = children.gate(
-        Migration, "migration", version=version, api_versions=api_versions, checks=inputs(is_in_git=is_in_git)
-    )
+    crds = {crd["metadata"]["name"]: crd for crd in children.contents.of_part(Part.CRDS)}
+    api_versions = {name: version_names(crd) for name, crd in crds.items()}
+    checks = inputs(is_in_git=is_in_git, spec_fields={name: [*stored_fields(crd)] for name, crd in crds.items()})
+    step, children = children.gate(Migration, "migration", version=version, api_versions=api_versions, checks=checks)
     withhold_deletes_unless_run(parent.component, step, step.version)
     step.notice.apply(parent.warn)
     step.outdated.apply(parent.warn)

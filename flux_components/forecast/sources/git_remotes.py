@@ -8,10 +8,17 @@ from flux_components.clients.git import Remote
 from flux_components.forecast.outcomes import FluxFailsError, NotForeseenError
 from flux_components.forecast.sources import hosts
 from flux_components.forecast.sources.request import Request
+from flux_components.model.github_apps import APP_ID_KEYS, app_of
 
 _SSH_KEYS = ("identity", "known_hosts", "password")
 _HTTP_KEYS = ("username", "password", "bearerToken", "ca.crt", "tls.crt", "tls.key")
-_APP_KEYS = tuple(f"githubApp{end}" for end in ("ID", "InstallationID", "InstallationOwner", "PrivateKey", "BaseURL"))
+_APP_KEYS = (
+    *APP_ID_KEYS,
+    "githubAppInstallationID",
+    "githubAppInstallationOwner",
+    "githubAppPrivateKey",
+    "githubAppBaseURL",
+)
 _LOGIN_IN_URL = re.compile(r"(https?://)([^/:?#]*)(?::([^/?#]*))?@(.*)", re.DOTALL)
 _AS_FOR_SCP = re.compile(r"([\w.+@-]+@[\w.-]+):/?(.+)")
 
@@ -21,7 +28,7 @@ def of_source(request: Request) -> Remote:
     request.refuse_identity(needs_provider=provider not in ("generic", "github"))
     keys = _SSH_KEYS if url.startswith("ssh://") else (*_HTTP_KEYS, *_APP_KEYS)
     credentials = request.credentials("secretRef", *keys) | request.proxy()
-    if "githubAppID" in credentials and provider != "github":
+    if app_of(credentials) and provider != "github":
         raise FluxFailsError("its source has a GitHub App's Secret, and not the provider github")
     url, login = _split_login(url)
     return Remote(url, login | credentials, may_use_own_setup=request.is_programs, check_host=request.check_host)

@@ -9,7 +9,7 @@ from flux_components.options import keys
 
 def number(argument: str, text: str) -> str:
     if not re.fullmatch(r"\+?0*[1-9][0-9]*", text):
-        raise OptionError(argument, "is not a number, and Flux takes no client ID or name. Pass the numeric ID.")
+        raise OptionError(argument, "is not a number. Pass the numeric ID. An app's client ID goes in client_id.")
     return text
 
 

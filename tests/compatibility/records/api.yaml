@@ -126,9 +126,9 @@ FluxSync takes: [adopt, after, allow_prune, always_substitute, build_metadata, c
   opts, opts at 2, patches, path, protect, prune, prune_on_destroy, ready_timeout, remote_kubeconfig, retain, retry_interval,
   service_account, source, suspend, target_namespace, timeout, variables, variables_from, wait_for_ready]
 GitError is: [FluxError]
-GitHubAppAuth has: [app_id, base_url, installation_id, installation_owner, private_key]
-GitHubAppAuth requires: [app_id and private_key]
-GitHubAppAuth takes: [app_id, base_url, installation_id, installation_owner, private_key]
+GitHubAppAuth has: [app_id, base_url, client_id, installation_id, installation_owner, private_key]
+GitHubAppAuth requires: [private_key]
+GitHubAppAuth takes: [app_id, base_url, client_id, installation_id, installation_owner, private_key]
 GitSource defaults: [include=(), recurse_submodules=False, sparse_checkout=(), suspend=False]
 GitSource has: [auth, branch, commit, ignore, include, provider, proxy, recurse_submodules, ref, semver, sparse_checkout,
   suspend, tag, timeout, tls, url, verify, verify_mode]
@@ -272,8 +272,8 @@ configuration Controllers: [affinity, annotations, anti_affinity, anti_affinity=
 configuration Dependency: [name, namespace, namespace=secret, ready_expr, ready_expr=secret]
 configuration DockerConfigAuth: [config, config=secret]
 configuration Export: [namespace, spec]
-configuration GitHubAppAuth: [app_id, app_id=secret, base_url, base_url=secret, installation_id, installation_id=secret,
-  installation_owner, installation_owner=secret, private_key, private_key=secret]
+configuration GitHubAppAuth: [app_id, app_id=secret, base_url, base_url=secret, client_id, client_id=secret, installation_id,
+  installation_id=secret, installation_owner, installation_owner=secret, private_key, private_key=secret]
 configuration GitSource: [auth, auth=basic, auth=bearer, auth=existing, auth=github_app, auth=ssh, auth=workload_identity,
   branch, branch=secret, commit, commit=secret, ignore, include, include=Include, provider, provider=github, proxy,
   proxy=Proxy, proxy=existing, recurse_submodules, ref, ref=secret, semver, semver=secret, sparse_checkout, suspend,
