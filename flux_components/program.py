@@ -27,10 +27,21 @@ class _PublishedReleases:
     operator = staticmethod(fetch_operator)
 
 
+@dataclass(frozen=True)
+class Host:
+    """The plugin in which components run for a program in another process."""
+
+    name: str
+    """It tells this plugin from the stack's others."""
+    transforms: pulumi_internals.EngineTransform
+    """All that the engine applies to a child, as one."""
+
+
 @dataclass
 class Program:
     is_mocked: bool
     releases: Releases = field(default_factory=_PublishedReleases)
+    host: Host | None = None
     _memory: dict[type, Any] = field(default_factory=dict)
 
     @staticmethod

@@ -7,34 +7,44 @@ import sys
 import threading
 import traceback
 import weakref
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pulumi
 from pulumi import dynamic
 from pulumi._utils import ContextProperty
-from pulumi.resource import DependencyResource
-from pulumi.runtime import config, proto
+from pulumi.provider import ConstructResult
+from pulumi.provider.server import ProviderServicer
+from pulumi.resource import DependencyProviderResource, DependencyResource
+from pulumi.runtime import config, proto, rpc, settings
 from pulumi.runtime._callbacks import _CallbackServicer
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.proto import resource_pb2
+from pulumi.runtime.rpc_manager import RPCManager
 from pulumi.runtime.settings import SETTINGS, Settings, _get_callbacks, get_monitor, get_root_resource
+from pulumi.runtime.stack import wait_for_rpcs
 
 Transform = Callable[[pulumi.ResourceTransformArgs], pulumi.ResourceTransformResult | None]
 EngineTransform = Callable[[str, str, str, Any], Awaitable[Any]]
 """A transform as the engine calls it: with a resource's type, name, parent and serialised inputs, for new inputs."""
+
+SIGNATURE = rpc._special_sig_key
+"""The key by which the engine's protocol tells these values from a mapping."""
+SECRET, OUTPUT, RESOURCE = rpc._special_secret_sig, rpc._special_output_value_sig, rpc._special_resource_sig
 
 _MOST_STEPS_AT_ONCE = 1000
 
 
 def engine_of_this_process() -> str | None:
     """What tells the run that this dynamic provider serves from every other. None in any other process."""
-    if not _is_dynamic_provider():
-        return None
+    return engine_at(sys.argv[-1]) if _is_dynamic_provider() else None
+
+
+def engine_at(address: str) -> str:
+    """The same for a plugin, from the address that it was started with."""
     import psutil
 
     # A script that starts this process is given the engine's address too. Addresses are used again, by later runs.
-    address = sys.argv[-1]
     cli = next(parent for parent in psutil.Process().parents() if address not in parent.cmdline())
     return f"{cli.pid} {cli.create_time()} {address}"
 
@@ -57,6 +67,11 @@ def diff_showing(paths: Mapping[str, str]) -> dynamic.DiffResult:
     if _is_dynamic_provider():
         vars(sys.modules["__main__"])["proto"] = _ProtoWithDetails()
     return dynamic.DiffResult(changes=True, replaces=_NoReplacement(paths))
+
+
+def diff_response(result: dynamic.DiffResult) -> Any:
+    changes = proto.DiffResponse.DIFF_SOME if result.changes else proto.DiffResponse.DIFF_NONE
+    return _DiffResponse()(changes=changes, replaces=result.replaces)
 
 
 class _NoReplacement(list[str]):
@@ -167,11 +182,57 @@ def editable_options(opts: pulumi.ResourceOptions) -> pulumi.ResourceOptions:
     return editable
 
 
-def resource_with_urn(urn: pulumi.Output[str]) -> pulumi.Resource:
-    """Stands for a resource that is made only later."""
+def resource_with_urn(urn: str | pulumi.Output[str]) -> pulumi.Resource:
+    """Stands for a resource of another process, or for one that is made only later."""
+    if isinstance(urn, str):
+        return DependencyResource(urn)
     stand_in = DependencyResource("")
     vars(stand_in)["urn"] = urn
     return stand_in
+
+
+def provider_with_reference(reference: str) -> pulumi.ProviderResource:
+    return DependencyProviderResource(reference)
+
+
+def output_of(value: Any, dependencies: Iterable[str]) -> pulumi.Output[Any]:
+    """`dependencies` are URNs."""
+    urns = [DependencyResource(urn).urn for urn in dependencies]
+    return pulumi.Output.all(value, *urns).apply(lambda known: known[0])
+
+
+async def join_run(request: Any, engine: str) -> None:
+    """Have the SDK make resources, from this context, in the run that asks a plugin for a component."""
+    settings.reset_options(
+        organization=request.organization or "organization",
+        project=request.project,
+        stack=request.stack,
+        parallel=request.parallel or None,
+        engine_address=engine,
+        monitor_address=request.monitorEndpoint,
+        preview=request.dryRun,
+    )
+    await settings._load_monitor_feature_support()  # type: ignore[no-untyped-call]
+    config.set_all_config(dict(request.config), list(request.configSecretKeys))
+
+
+def track_work_apart() -> None:
+    """From now on, `finish_work` in this context waits for what is begun in it alone."""
+    SETTINGS.rpc_manager, SETTINGS.outputs = RPCManager(), set()  # type: ignore[no-untyped-call]
+
+
+async def finish_work() -> None:
+    """Raises what a registration or an Output raised. The SDK's own server for plugins overlooks the Outputs."""
+    await wait_for_rpcs()
+
+
+def construct_options(request: Any) -> pulumi.ResourceOptions:
+    return ProviderServicer._construct_options(request)
+
+
+async def construct_response(component: pulumi.Resource, outputs: dict[str, Any]) -> Any:
+    servicer = ProviderServicer.__new__(ProviderServicer)
+    return await servicer._construct_response(ConstructResult(component.urn, outputs))
 
 
 def has_program_ended() -> bool:
@@ -283,8 +344,8 @@ async def as_engine_transforms(transforms: Sequence[pulumi.ResourceTransform]) -
 @contextlib.contextmanager
 def undoing_what_a_program_leaves() -> Iterator[None]:
     # A setting that is made in one context also becomes the default of all others.
-    settings = [setting for setting in vars(Settings).values() if isinstance(setting, ContextProperty)]
-    places: list[tuple[object, str]] = [(setting, "_ContextProperty__default") for setting in settings]
+    properties = [setting for setting in vars(Settings).values() if isinstance(setting, ContextProperty)]
+    places: list[tuple[object, str]] = [(setting, "_ContextProperty__default") for setting in properties]
     # Each dynamic resource wraps these once more, until pickling a dict overflows the stack.
     places += [(pickle._Pickler, method) for method in ("_batch_setitems", "save_dict")]
     places += [(_CallbackServicer, "register_transform")]

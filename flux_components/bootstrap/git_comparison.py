@@ -69,7 +69,7 @@ def compare(run: Run, old: PublishRecord | None, new: PublishRecord, kustomize: 
 
 def _declare(run: Run, place: GitFolder, old: PublishRecord | None, new: PublishRecord) -> Wanted | None:
     program = run.memory(Publications)
-    program.folders.add(place)
+    run.declarations.declare_folder(place)
     program.with_record.update([place] if old else [])
     if isinstance(new.files, Unknown) or not (wanted := wanted_by(new)):
         return None

@@ -47,7 +47,6 @@ class Publications:
     """What this run's components publish. It is not stored, since it holds for one run only."""
 
     def __init__(self) -> None:
-        self.folders: set[GitFolder] = set()
         self.with_record: set[GitFolder] = set()
         """A step that moves to another cluster is checked a second time, and without its record."""
         self.files: dict[GitFolder, Mapping[str, str]] = {}
@@ -115,7 +114,7 @@ def _commit_files(commit: Commit, wanted: Wanted) -> git.Published:
 def delete_files(run: Run, claim: ClaimRecord, *, force: bool) -> None:
     """Files that another stack wrote, that someone has changed, or that a component of this run publishes, stay."""
     published, access = claim.published_files, claim.git_access
-    if not (published and access) or known_part(GitFolder, published) in run.memory(Publications).folders:
+    if not (published and access) or run.declarations.has_folder(known_part(GitFolder, published)):
         return
 
     def removals(branch: git.Snapshot) -> dict[str, None]:

@@ -14,6 +14,8 @@ class Node:
     place: str = ""
     is_blank: bool = False
     """A null that was not spelt out: a key with nothing after it."""
+    output: Any = None
+    """The Output that a program gave it in. It is `value` too, for a single value that is secret or not known."""
 
     @classmethod
     def of(cls, data: Any, place: str = "") -> "Node":

@@ -6,9 +6,22 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from flux_components.config.nodes import Node
-from flux_components.config.shapes import SECRET, TEXT, Form, Free, Listing, Record, Scalar, Shape, Table, Variants
+from flux_components.config.shapes import (
+    LATE,
+    SECRET,
+    TEXT,
+    Form,
+    Free,
+    Given,
+    Listing,
+    Record,
+    Scalar,
+    Shape,
+    Table,
+    Variants,
+)
 from flux_components.errors import OptionError
-from flux_components.options.inputs import suggestion
+from flux_components.options.inputs import plain, suggestion
 
 Secrets = Callable[[str], Any]
 """Gives the value of a secret by its name, or raises OptionError."""
@@ -21,8 +34,12 @@ _DATE_FROM_PULUMI = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)? [-+]\d{4
 
 
 def parse(node: Node, shape: Shape, path: str, secrets: Secrets) -> Any:
-    match _form(node, shape):
+    form = _form(node, shape)
+    if node.output is not None and LATE in shape and not isinstance(form, Record | Listing):
+        return node.output
+    match form:
         case None:
+            plain(path, node.value)
             raise node.error(path, _mismatch(node, shape))
         case Variants() as variants:
             return parse(node, (_variant(node, variants, path),), path, secrets)
@@ -89,7 +106,8 @@ def _form(node: Node, shape: Shape) -> Form | None:
     kinds = _KINDS.get(type(node.value), ())
     for form in shape:
         is_list = isinstance(form, Listing) and isinstance(node.value, list)
-        if is_list or isinstance(form, Free) or (isinstance(form, Scalar) and form.kind in kinds):
+        is_given = isinstance(form, Given) and isinstance(node.value, form.kind)
+        if is_list or is_given or isinstance(form, Free) or (isinstance(form, Scalar) and form.kind in kinds):
             return form
     return None
 
@@ -178,8 +196,10 @@ def _expected(shape: Shape) -> str:
     def words(form: Form) -> str:
         if isinstance(form, Scalar):
             return _WORDS[form.kind]
+        if isinstance(form, Given):
+            return f"a component of the kind {form.kind.__name__}"
         if isinstance(form, Record) and len(form.fields) == 1:
             return f"{{{next(iter(form.fields))}: ...}}"
         return "a list" if isinstance(form, Listing) else "a mapping"
 
-    return " or ".join(dict.fromkeys(map(words, shape)))
+    return " or ".join(dict.fromkeys(words(form) for form in shape if form != LATE))

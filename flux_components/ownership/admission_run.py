@@ -19,7 +19,6 @@ from flux_components.model.objects import Object, Ref, is_terminating, listing
 from flux_components.model.stored import UNKNOWN, Unknown
 from flux_components.ownership import admission, handing_over, lock, rights, stranding, volumes
 from flux_components.ownership.admission import Admission, Snapshot
-from flux_components.ownership.partial_runs import CheckedComponents
 from flux_components.ownership.wanted import Wanted, digest_of, wanted_by
 from flux_components.run.run import Run, another_cluster
 
@@ -35,7 +34,7 @@ def claim(run: Run, request: ClaimRequest, old: ClaimRecord | None, new_id: str)
     if old and old.cluster != uid:
         run.memory(_FormerPlaces)[request.owner] = old
     wanted = wanted_by(request, old if old and old.cluster == uid else None, new_id)
-    run.memory(CheckedComponents).update(wanted.owner.owners)
+    run.declarations.declare_components(wanted.owner.owners)
     if isinstance(uid, str) and wanted.is_namespace_known:
         run.declarations.declare(uid, request.owner, wanted.objects, wanted.borrowed)
     notices = [f"{unreachable} This preview could not check it."] if unreachable and request.checks.preview else []

@@ -4,10 +4,6 @@ from flux_components.errors import OwnershipError
 from flux_components.model.interlock import IRREPLACEABLE_KINDS
 
 
-class CheckedComponents(set[str]):
-    """Every name, present or former, of each component whose claim this run has checked. Use `Run.memory`."""
-
-
 def refusal_to_replace() -> OwnershipError:
     return OwnershipError(
         f"A {', '.join(IRREPLACEABLE_KINDS[:-1])} or {IRREPLACEABLE_KINDS[-1]} of this component cannot be replaced: "

@@ -37,7 +37,7 @@ class Interlocking(Step[R]):
             raise partial_runs.refusal_to_destroy_part(record.owner)
 
     def _is_wanted(self, record: R) -> bool:
-        return record.owner in self.run.memory(partial_runs.CheckedComponents)
+        return self.run.declarations.has_component(record.owner)
 
 
 class InterlockProvider(Interlocking[InterlockRecord]):

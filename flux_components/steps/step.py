@@ -168,7 +168,6 @@ class Step(dynamic.ResourceProvider, Generic[R]):
 
     @with_plain_errors
     def delete(self, _id: str, _props: Props) -> None:
-        self.run.declarations.refuse_if_lost()
         self.undo(decode(self.record, _props))
 
     @with_plain_errors
@@ -192,11 +191,21 @@ class _Warnings(dict[str, str]):
 class StepResource(dynamic.Resource):
     """Credentials are secret even where the user's program does not say so."""
 
-    step: ClassVar[type[dynamic.ResourceProvider]]
+    by_name: ClassVar[dict[str, type["StepResource"]]] = {}
+    served_by: ClassVar[pulumi.ProviderResource | None] = None
+    """In a plugin, which can have no dynamic resources, the plugin itself."""
+
+    step: ClassVar[type[Step[Any]]]
+    step_name: ClassVar[str]
     found: ClassVar[tuple[str, ...]] = ()
     """The fields that the step fills in and the program reads."""
     secret_inputs: ClassVar[tuple[str, ...]] = ()
     secret_outputs: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls, module: str = "", name: str = "") -> None:
+        super().__init_subclass__(module, name)
+        if name:
+            cls.by_name[name], cls.step_name = cls, name
 
     def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
         secret = [key for key in map(key_of, (*_CREDENTIALS, *self.secret_inputs)) if props.get(key) is not None]
@@ -206,7 +215,11 @@ class StepResource(dynamic.Resource):
         secret += map(key_of, self.secret_outputs)
         opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(additional_secret_outputs=secret))
         with pulumi_internals.without_source_position():
-            super().__init__(self.step(), name, props, opts)
+            if plugin := StepResource.served_by:
+                opts.provider = plugin
+                pulumi.CustomResource.__init__(self, f"{plugin.package}:steps:{self.step_name}", name, props, opts)
+            else:
+                super().__init__(self.step(), name, props, opts)
 
     def output(self, field: str) -> pulumi.Output[Any]:
         found: pulumi.Output[Any] = getattr(self, key_of(field))

@@ -45,6 +45,8 @@ class Probe(Step):
             meeting.wait(30)
         if record.task == "refuse":
             raise FluxError("refused")
+        if record.task == "ask":
+            return Record(record.task, " ".join(map(str, self.run.declarations.in_use("uid").owned)))
         return Record(record.task, str(1 / (record.task != "crash")) + str(getattr(sys, "tracebacklimit", "")))
 """
 
@@ -75,7 +77,6 @@ def serve(tmp_path, monkeypatch):
                 "Check": provider_pb2.CheckRequest(news=props, randomSeed=b"\1\2"),
                 "Diff": provider_pb2.DiffRequest(olds=Struct(), news=props),
                 "Create": provider_pb2.CreateRequest(properties=props),
-                "Delete": provider_pb2.DeleteRequest(properties=props),
             }
             return getattr(stub, method).future(requests[method], timeout=60)
 
@@ -100,14 +101,11 @@ def test_a_step_tells_the_cli_which_properties_to_print(serve):
     assert {path: one.kind for path, one in found.detailedDiff.items()} == {"task": provider_pb2.PropertyDiff.ADD}
 
 
-def test_a_process_that_has_lost_the_declarations_of_its_run_deletes_nothing(serve):
+def test_every_process_of_a_run_knows_its_declarations_and_none_of_another_run(serve):
     first, restarted, of_a_destroy = serve(), serve(), serve("127.0.0.1:2")
     first("Check", "declare").result()
-    assert first("Delete", "any").exception() is None
-    assert "Nothing was deleted" in restarted("Delete", "any").exception().details()
-    restarted("Check", "declare").result()
-    assert "Nothing was deleted" in restarted("Delete", "any").exception().details()
-    assert of_a_destroy("Delete", "any").exception() is None
+    answers = [call("Create", "ask").result().properties["answer"] for call in (first, restarted, of_a_destroy)]
+    assert answers == ["Namespace shop", "Namespace shop", ""]
 
 
 def test_a_component_tells_its_aliases_and_protection_and_its_childrens_options_can_be_set_late():

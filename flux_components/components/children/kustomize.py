@@ -17,7 +17,9 @@ class _ProviderWithoutCluster:
     def __init__(self) -> None:
         nowhere = {"kubeconfig": '{"apiVersion": "v1", "kind": "Config"}', "context": "none"}
         options = pulumi.ResourceOptions(version=sdk_version())
-        self.resource = pulumi.ProviderResource("kubernetes", "flux-components-kustomize", nowhere, options)
+        host = Program.current().host
+        name = f"{host.name if host else 'flux-components'}-kustomize"
+        self.resource = pulumi.ProviderResource("kubernetes", name, nowhere, options)
 
 
 def kustomize_in_provider(files: Mapping[str, str | bytes]) -> list[Manifest]:

@@ -19,6 +19,7 @@ from flux_components.errors import OptionError
 from flux_components.model.marks import marks
 from flux_components.model.objects import Ref
 from flux_components.model.stored import Props, inputs
+from flux_components.program import Program
 from flux_components.render.field_paths import dotted
 from flux_components.render.placeholders import NAME_PLACEHOLDER, NAMESPACE_PLACEHOLDER, Placeholders
 from flux_components.render.release import Manifest
@@ -85,7 +86,8 @@ class Rehearsals:
     async def _refusal(
         self, child: PublishedChild, manifest: Manifest, placeholders: Placeholders
     ) -> OptionError | None:
-        urn, transforms = await self._component.urn.future() or "", await self._in_engine()
+        urn, host = await self._component.urn.future() or "", Program.current().host
+        transforms = [host.transforms] if host else await self._in_engine()
         if not transforms and not self._in_program:
             return None
         # In the shape that the child's own inputs have, where the overlay makes some of them Outputs.

@@ -14,7 +14,7 @@ from flux_components.model.marks import OWNER, RETAINED
 from flux_components.model.stored import inputs
 from flux_components.program import Program
 
-_CRDS_STEP = "pulumi-python:dynamic/flux-components:Crds"
+_CRDS_STEP = ("pulumi-python:dynamic/flux-components:Crds", ":steps:Crds")
 
 
 class _StackTransform:
@@ -39,19 +39,20 @@ def honour_transforms(component: pulumi.ComponentResource, urn: pulumi.Output[st
 
 
 def _after_transformations(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
-    props = _marked(args.type_, args.props, args.opts)
+    props = args.opts.retain_on_delete and marked_as_retained(args.type_, args.props)
     return pulumi.ResourceTransformationResult(props, args.opts) if props else None
 
 
 def _after_transforms(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
-    props = _marked(args.type_, args.props, args.opts)
+    props = args.opts.retain_on_delete and marked_as_retained(args.type_, args.props)
     return pulumi.ResourceTransformResult(props, args.opts) if props else None
 
 
-def _marked(token: str, props: Any, opts: pulumi.ResourceOptions) -> dict[str, Any] | None:
-    if not opts.retain_on_delete or not isinstance(props, dict):
+def marked_as_retained(token: str, props: Any) -> dict[str, Any] | None:
+    """None for a resource that is not ours, or needs no mark."""
+    if not isinstance(props, dict):
         return None
-    if token == _CRDS_STEP:
+    if token.endswith(_CRDS_STEP):
         return props | inputs(retained=True)
     metadata = props.get("metadata")
     annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
