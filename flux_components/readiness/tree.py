@@ -4,9 +4,9 @@ import enum
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from flux_components.model.chart_templates import templated_source
 from flux_components.model.objects import (
     KUSTOMIZE_API,
-    SOURCE_API,
     Object,
     Ref,
     condition,
@@ -190,8 +190,7 @@ def sources_of(item: Object) -> list[Ref]:
         return []
     if named := item["spec"].get("chartRef"):
         return [source_of(item | {"spec": {"sourceRef": named}})]
-    namespace, _, name = item.get("status", {}).get("helmChart", "").partition("/")
-    return [Ref(SOURCE_API, "HelmChart", namespace, name)] if name else []
+    return [*filter(None, [templated_source(item)])]
 
 
 def revision_of(source: Object) -> str | None:

@@ -306,9 +306,11 @@ class _Watch:
         return f"{handler} has not handled it. Is it running?"
 
     def _briefly(self) -> str:
+        if chain := self._chain(briefly=not self._is_healing):
+            return chain
         if (cause := self._history.cause) and self._is_healing:
             return f"{self._ref}: {told(self._cluster, self._live, cause, self._sync)}"
-        return self._chain(briefly=True) or f"{self._ref}: {cause.reason if cause else 'it has not answered'}"
+        return f"{self._ref}: {cause.reason if cause else 'it has not answered'}"
 
     def _chain(self, *, briefly: bool) -> str | None:
         """None if it waits for no other object."""
