@@ -83,8 +83,7 @@ class Children:
         final = self.final(manifest)
         props = resource_inputs(manifest, final, ours, self.placeholders)
         token, name = type_token(manifest["apiVersion"], manifest["kind"]), self.parent.name(suffix)
-        if not Program.current().is_mocked:
-            self.parent.late_verdicts.expect(token, name, lambda: self._verdict(manifest, token, name))
+        self.parent.late_verdicts.expect(token, name, lambda: self._verdict(manifest, token, name))
         options = pulumi.ResourceOptions(
             provider=self.provider.resource,
             version=sdk_version(),
@@ -140,6 +139,8 @@ class Children:
 
     async def _verdict(self, manifest: Manifest, token: str, child: str) -> Verdict:
         """A child that is replaced is deleted first, or the provider would apply the new one and then delete that."""
+        if Program.current().is_mocked:
+            return Verdict()
         await self.parent.rehearsals.passed_by(token, child)
         await self.provider.has_connected.future()
         receipt, name = await self.receipt.future(), await pulumi.Output.from_input(self.stored(manifest)).future()

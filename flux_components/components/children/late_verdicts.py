@@ -8,6 +8,7 @@ from typing import Any
 import pulumi
 
 from flux_components import pulumi_internals
+from flux_components.components.children.nulls import WithoutNulls
 from flux_components.steps.step import UNCHECKED
 
 
@@ -32,14 +33,14 @@ class LateVerdicts:
     def _transform(self, args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
         if not (decide := self._expected.pop((args.type_, args.name), None)):
             return None
-        options, props = pulumi_internals.editable_options(args.opts), dict(args.props)
+        options = pulumi_internals.editable_options(args.opts)
+        props: dict[str, Any] = {key: WithoutNulls(value) for key, value in args.props.items()}
 
         async def metadata() -> Any:
             verdict = await decide()
             options.delete_before_replace = verdict.delete_before_replace
-            return (
-                pulumi.Output.from_input(props["metadata"]).apply(_invalid) if verdict.must_fail else props["metadata"]
-            )
+            given = await props["metadata"]
+            return pulumi.Output.from_input(given).apply(_invalid) if verdict.must_fail else given
 
         # Not an Output, which one unknown field would make unknown as a whole.
         return pulumi.ResourceTransformationResult(props | {"metadata": asyncio.ensure_future(metadata())}, options)
