@@ -43,11 +43,14 @@ def carry_out(cluster: Cluster, work: AdoptionWork) -> None:
 
 def helm_history(cluster: Cluster, release: Release) -> list[Record]:
     """Every revision, since a rollback makes an old one current. The latest is last."""
+    return sorted(map(Record, stored_revisions(cluster, release)), key=lambda record: record.revision)
+
+
+def stored_revisions(cluster: Cluster, release: Release) -> list[Object]:
     labels = f"owner=helm,name={release.name}"
-    found = [
+    return [
         item for kind in ("Secret", "ConfigMap") for item in cluster.find("v1", kind, release.namespace, labels=labels)
     ]
-    return sorted(map(Record, found), key=lambda record: record.revision)
 
 
 def _whole(cluster: Cluster, refs: Iterable[Ref]) -> list[Object]:

@@ -17,6 +17,11 @@ from flux_components.errors import ClusterError
 from flux_components.model.objects import Object, Ref, annotations
 
 SIZE_LIMIT = 32 * archives.MEBIBYTE
+DAMAGE = (
+    *(KeyError, TypeError, ValueError, OSError, EOFError, OverflowError, RecursionError),
+    *(zlib.error, archives.TooLargeError),
+)
+"""What reading a record raises when it is not as Helm writes it."""
 
 _SEPARATOR = re.compile(r"^---\s*?$\n?", re.MULTILINE)
 _OBJECT = {"apiVersion": str, "kind": str, "metadata": {"name": str, "namespace": Maybe(str)}}
@@ -42,6 +47,19 @@ def releases_of(items: Iterable[Object]) -> list[Release]:
     )
 
 
+def unpacked(stored: Object) -> Object:
+    content = stored["data"]["release"]
+    compressed = base64.b64decode(base64.b64decode(content) if stored["kind"] == "Secret" else content)
+    release: Object = json.loads(archives.decompress(compressed, SIZE_LIMIT))
+    return release
+
+
+def packed(release: Object, kind: str) -> dict[str, str]:
+    """The data of a Secret or ConfigMap."""
+    content = base64.b64encode(gzip.compress(json.dumps(release).encode()))
+    return {"release": (base64.b64encode(content) if kind == "Secret" else content).decode()}
+
+
 class Record:
     """One revision of a release, in the Secret or ConfigMap that Helm keeps it in."""
 
@@ -49,9 +67,7 @@ class Record:
         self.ref = Ref.of(stored)
         self._version = stored["metadata"]["resourceVersion"]
         try:
-            content = stored["data"]["release"]
-            packed = base64.b64decode(base64.b64decode(content) if self.ref.kind == "Secret" else content)
-            self._release: Object = json.loads(archives.decompress(packed, SIZE_LIMIT))
+            self._release = unpacked(stored)
             self.revision = int(self._release["version"])
             self.delete_hooks = [
                 f"{hook['kind']} {hook['name']}"
@@ -71,7 +87,7 @@ class Record:
             raise self._unreadable(f" (it {error})") from None
         except bounded_yaml.YamlError as error:
             raise self._unreadable(f" (its manifest {error.problem})") from None
-        except (KeyError, TypeError, ValueError, OSError, EOFError, OverflowError, RecursionError, zlib.error):
+        except DAMAGE:
             raise self._unreadable() from None
 
     def objects_but(self, taken: Collection[Ref]) -> list[Ref]:
@@ -85,10 +101,8 @@ class Record:
         release = self._release | {"manifest": "".join(f"---\n{text}" for text in kept)}
         if not kept:
             release.pop("hooks", None)
-        content = base64.b64encode(gzip.compress(json.dumps(release).encode()))
-        stored = base64.b64encode(content) if self.ref.kind == "Secret" else content
         metadata = {"resourceVersion": self._version, "annotations": {} if kept else marks}
-        return {"metadata": metadata, "data": {"release": stored.decode()}}
+        return {"metadata": metadata, "data": packed(release, self.ref.kind)}
 
     def _ref_of(self, document: Object) -> Ref:
         if misfit(document, _OBJECT):

@@ -52,7 +52,7 @@ def _takeover_message(foreign: Mapping[Ref, Object]) -> str:
     elif kinds <= {"Namespace", "Secret"}:
         way_on = f'Pass Existing("{first.name}") in its place to use it as it is, or'
     elif any(ref.is_flux_kind or ref.kind == "ConfigMap" for ref in foreign):
-        way_on = "Give the sync another object_name, pass a Secret as Existing(...), or pass"
+        way_on = "Give this component another object_name, pass a Secret as Existing(...), or pass"
     else:
         way_on = "Only a namespace or Secret can be Existing(...). Remove these, use another namespace, or pass"
     return (

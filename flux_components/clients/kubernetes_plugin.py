@@ -1,4 +1,4 @@
-"""Runs kustomize in a Kubernetes provider of our own, since a step cannot invoke the program's."""
+"""Starts a Kubernetes provider of our own, and runs kustomize in it, since a step cannot invoke the program's."""
 
 import contextlib
 import importlib.metadata
@@ -9,7 +9,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,48 @@ def find_plugin() -> str:
     return max(installed)[-1]
 
 
+@dataclass(frozen=True)
+class Started:
+    folder: Path
+    """Private, and removed with the plugin."""
+    process_id: int
+    address: str
+    channel: grpc.Channel
+
+
+def start_plugin(
+    cleanup: contextlib.ExitStack,
+    environment: Callable[[str], Mapping[str, str]],
+    *,
+    output_limit: int = 64 * 2**20,
+    is_apart: bool = True,
+) -> Started:
+    """`environment` is given the private folder, in which one that `is_apart` also works."""
+    program = find_plugin()
+    private = cleanup.enter_context(private_folder("flux-provider-"))
+    # Not through `processes`, which waits for a program's end.
+    process = subprocess.Popen(
+        [program],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        env=environment(str(private.path)),
+        cwd=private.path if is_apart else None,
+        start_new_session=True,
+    )
+    cleanup.enter_context(process)
+    cleanup.callback(_kill, process, private)
+    private.take_along(process.pid)
+    assert process.stdout is not None
+    try:
+        address = f"127.0.0.1:{int(in_background(process.stdout.readline).result(_START_SECONDS))}"
+    except (ValueError, TimeoutError):
+        raise PluginError(f"{program} did not start") from None
+    options = (("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", output_limit))
+    return Started(private.path, process.pid, address, cleanup.enter_context(grpc.insecure_channel(address, options)))
+
+
 class KubernetesPlugin:
     """Starts on first use, and again after `stop` or a failure. For one thread at a time, as kustomize is."""
 
@@ -98,35 +141,16 @@ class KubernetesPlugin:
             raise PluginError(f"one of its objects is nested more than {DEPTH_LIMIT} levels deep") from None
 
     def _start(self) -> tuple[Path, psutil.Process, Any]:
-        program = find_plugin()
-        private = self._cleanup.enter_context(private_folder("flux-kustomize-"))
-        # No credential, proxy, kubeconfig or switch for Helm reaches it, and it finds no `git`.
-        environment = dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TMP", "PATH"), str(private.path))
-        environment |= {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
-        if self._may_fetch:
-            environment = {**os.environ, "TMPDIR": str(private.path), "GIT_TERMINAL_PROMPT": "0"}
-        # Not through `processes`, which waits for a program's end.
-        process = subprocess.Popen(
-            [program],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            env=environment,
-            cwd=private.path,
-            start_new_session=True,
-        )
-        self._cleanup.enter_context(process)
-        self._cleanup.callback(_kill, process, private)
-        private.take_along(process.pid)
-        assert process.stdout is not None
-        try:
-            port = int(in_background(process.stdout.readline).result(_START_SECONDS))
-        except (ValueError, TimeoutError):
-            raise PluginError(f"{program} did not start") from None
-        options = (("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", self._output_limit))
-        channel = self._cleanup.enter_context(grpc.insecure_channel(f"127.0.0.1:{port}", options))
-        return private.path, psutil.Process(process.pid), channel.unary_unary("/pulumirpc.ResourceProvider/Invoke")
+        def environment(folder: str) -> dict[str, str]:
+            if self._may_fetch:
+                return {**os.environ, "TMPDIR": folder, "GIT_TERMINAL_PROMPT": "0"}
+            # No credential, proxy, kubeconfig or switch for Helm reaches it, and it finds no `git`.
+            bare = dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TMP", "PATH"), folder)
+            return bare | {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
+
+        plugin = start_plugin(self._cleanup, environment, output_limit=self._output_limit)
+        invoke = plugin.channel.unary_unary("/pulumirpc.ResourceProvider/Invoke")
+        return plugin.folder, psutil.Process(plugin.process_id), invoke
 
     def _await(self, call: Any, process: psutil.Process) -> Any:
         deadline = time.monotonic() + self._seconds

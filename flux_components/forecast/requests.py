@@ -9,7 +9,7 @@ from flux_components.bootstrap.handover import Starts
 from flux_components.clients.kube import inventory
 from flux_components.clients.kube.cluster import Cluster
 from flux_components.flux_operator import following
-from flux_components.forecast import forecasting, publications
+from flux_components.forecast import forecasting, helm, publications
 from flux_components.forecast.forecasting import Request
 from flux_components.forecast.publications import Publication
 from flux_components.model.claim import Admitted, ClaimRequest
@@ -50,6 +50,9 @@ def of_claim(run: Run, request: ClaimRequest, admitted: Admitted, last: InCluste
     leaving = _leaving(cluster, admitted.scope, admitted.former_objects, request.retained)
     given = _given(_named(list(syncs.objects), names), leaving)
     given |= {ref: _unknown(ref) for ref in awaited if ref.kind != "Namespace" and not cluster.get_all([ref])}
+    if main.kind == "HelmRelease":
+        flags = {"allow_prune": bool(allowed[main]), "adopt": checks.adopt, "is_in_state": last is not None}
+        return helm.forecast(run, cluster, helm.Request(main=main, given=given, admitted=admitted, **flags))
     instance = cluster.get(admitted.scope.instance) if request.managed_by_git and admitted.scope.instance else None
     if instance and is_set_from_git(instance):
         # Of the program, only the Secrets and the variables still reach the sync.

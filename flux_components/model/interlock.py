@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from flux_components.model.connection import InCluster
 from flux_components.model.objects import VOLUME_CLAIM
 
-IRREPLACEABLE_KINDS = ("Namespace", "Kustomization", "FluxInstance", VOLUME_CLAIM, "ServiceAccount")
+IRREPLACEABLE_KINDS = ("Namespace", "Kustomization", "HelmRelease", "FluxInstance", VOLUME_CLAIM, "ServiceAccount")
 """Deleting one takes other objects along, or cuts running controllers off."""
 
 

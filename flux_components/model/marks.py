@@ -17,6 +17,8 @@ INSTALLER = "flux-components/installer"
 LEFT_OVER = "flux-components/left-over"
 PAUSED = "flux-components/paused"
 GUARDED = "flux-components/guarded"
+PRUNE_ON_DESTROY = "flux-components/prune-on-destroy"
+"""On a HelmRelease, whose spec has no such field."""
 MANAGED_BY = "flux-components/managed-by"
 """With the value `GIT`, on what Pulumi has let go."""
 GIT = "git"
@@ -83,6 +85,11 @@ def is_managed_by_git(item: Object) -> bool:
 
 def is_released(item: Object) -> bool:
     return annotations(item).get(CLAIM, _RELEASED if is_retained(item) else None) == _RELEASED
+
+
+def released_marks(ref: Ref, owner: str) -> dict[str, str]:
+    """For what a component leaves behind without having marked it."""
+    return marks(ref, owner, _RELEASED, retained=False)
 
 
 def release_marks(item: Object) -> dict[str, str | None]:

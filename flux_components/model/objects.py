@@ -19,6 +19,7 @@ VOLUME_CLAIM = "PersistentVolumeClaim"
 SOURCE_API = "source.toolkit.fluxcd.io/v1"
 KUSTOMIZE_API = "kustomize.toolkit.fluxcd.io/v1"
 HELM_API = "helm.toolkit.fluxcd.io/v2"
+CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 OPERATOR_GROUP = "fluxcd.controlplane.io"
 OPERATOR_API = f"{OPERATOR_GROUP}/v1"
 SYNC_KINDS = (
@@ -95,11 +96,22 @@ def managers_of(item: Object) -> list[str]:
     return [entry.get("manager", "") for entry in item["metadata"].get("managedFields") or ()]
 
 
-def source_of(kustomization: Object) -> Ref:
-    named = kustomization["spec"]["sourceRef"]
-    return Ref(
-        SOURCE_API, named["kind"], named.get("namespace") or kustomization["metadata"]["namespace"], named["name"]
-    )
+def source_of(reader: Object) -> Ref:
+    """Of a Kustomization or a HelmRelease."""
+    named = source_named_by(reader)
+    return Ref(SOURCE_API, named["kind"], named.get("namespace") or reader["metadata"]["namespace"], named["name"])
+
+
+def source_named_by(reader: Object) -> Object:
+    spec = reader["spec"]
+    named: Object = spec.get("chartRef") or (spec["chart"]["spec"] if "chart" in spec else spec)["sourceRef"]
+    return named
+
+
+def latest_snapshot(helm_release: Object) -> Object:
+    """What it has last released. Empty if nothing."""
+    snapshots: list[Object] = helm_release.get("status", {}).get("history") or [{}]
+    return max(snapshots, key=lambda one: one.get("version", 0))
 
 
 def deliverer_of(item: Object) -> Ref | None:

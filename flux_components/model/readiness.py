@@ -50,6 +50,13 @@ class SyncReadyRecord(WaitRecord):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ReleaseReadyRecord(WaitRecord):
+    release: Ref
+    borrows_source: bool | None = None
+    version: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class InstanceReadyRecord(WaitRecord):
     instance: Ref
     sync: tuple[Ref, ...] = ()

@@ -3,7 +3,8 @@
 A message cannot be cleaned: by the time that a value is quoted it may have been parsed, escaped, cut or reordered.
 """
 
-from collections.abc import Mapping
+import base64
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from flux_components.model.marks import is_managed_by_git, owner_of
@@ -19,6 +20,8 @@ from flux_components.model.objects import (
 
 SECRET_FIELDS = "flux-components/secret-fields"
 """On our Deployments and Flux objects: the fields of `spec` that hold a secret Output, with commas between them."""
+NO_VALUES = "{}\n"
+"""What the Secret of a release's values holds when none of its Outputs is secret."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,11 @@ class Secrecy:
             ref not in self.related or (self.related[ref] or {}).get("data") for ref in secrets
         )
 
+    def releases_with_secrets(self, helm_release: Object) -> bool:
+        empty = base64.b64encode(NO_VALUES.encode()).decode()
+        held = ((self.related.get(ref) or {}).get("data") or {} for ref in value_secrets(helm_release))
+        return any(list(data.values()) != [empty] for data in held)
+
 
 def applier_of(item: Object) -> Ref | None:
     name, namespace = (labels_of(item).get(f"{OPERATOR_GROUP}/{key}", "") for key in ("name", "namespace"))
@@ -66,7 +74,15 @@ def applier_of(item: Object) -> Ref | None:
 
 def variable_secrets(kustomization: Object) -> list[Ref]:
     sources = kustomization.get("spec", {}).get("postBuild", {}).get("substituteFrom") or ()
-    namespace = kustomization["metadata"].get("namespace", "")
+    return _secrets_among(sources, kustomization)
+
+
+def value_secrets(helm_release: Object) -> list[Ref]:
+    return _secrets_among(helm_release.get("spec", {}).get("valuesFrom") or (), helm_release)
+
+
+def _secrets_among(sources: Iterable[Object], reader: Object) -> list[Ref]:
+    namespace = reader["metadata"].get("namespace", "")
     return [Ref("v1", "Secret", namespace, source["name"]) for source in sources if source["kind"] == "Secret"]
 
 

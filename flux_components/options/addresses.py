@@ -107,6 +107,12 @@ def web_url(argument: str, value: Any) -> str:
     return _url_with_scheme(argument, value, ("https", "http"), "https://github.example.com/api/v3")
 
 
+def helm_url(argument: str, value: Any) -> str:
+    if scalars.word(argument, value).lower().startswith("oci://"):
+        raise OptionError(argument, 'is a registry. Pass OciSource("oci://host/path/chart", tag=...) instead.')
+    return _url_with_scheme(argument, value, ("https", "http"), "https://helm.cilium.io").removesuffix("/index.yaml")
+
+
 def proxy_url(argument: str, value: Any) -> str:
     return _url_with_scheme(argument, value, ("http", "https", "socks5"), "http://proxy.example.com:3128")
 

@@ -49,7 +49,7 @@ def _ignore_rules(argument: str, value: Any) -> str:
     )
 
 
-def _fetch_timeout(argument: str, value: Any) -> str:
+def fetch_timeout(argument: str, value: Any) -> str:
     """A source's CRD takes no hours."""
     timeout = scalars.duration(argument, value)
     return scalars.duration(argument, scalars.seconds(timeout)) if "h" in timeout else timeout
@@ -104,7 +104,7 @@ class _Source(Value):
             self._set("tls", None)
         self._plain("proxy", instance_of(Proxy, Existing))
         self._plain("ignore", lambda argument, value: _ignore_rules(argument, value) if value else None)
-        self._plain("timeout", _fetch_timeout)
+        self._plain("timeout", fetch_timeout)
         self._plain("suspend", scalars.flag, False)
 
     def _refuse_without(self, needed: str, *fields: str) -> None:

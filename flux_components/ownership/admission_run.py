@@ -30,7 +30,10 @@ class _FormerPlaces(dict[str, ClaimRecord]):
 def claim(run: Run, request: ClaimRequest, old: ClaimRecord | None, new_id: str) -> tuple[Admitted, ClaimReceipt]:
     """Raises FluxError for a change that must not be made."""
     old = old or run.memory(_FormerPlaces).get(request.owner)
-    cluster, uid, unreachable = _identify_cluster(run, request, old)
+    cluster, uid, unreachable = identify_cluster(run, request.connection, old, preview=request.checks.preview)
+    installers = request.checks.installer_cluster
+    if isinstance(uid, str) and isinstance(installers, str) and uid != installers:
+        raise OwnershipError("install: is in another cluster than this sync's provider. Give both the same provider.")
     if old and old.cluster != uid:
         run.memory(_FormerPlaces)[request.owner] = old
     wanted = wanted_by(request, old if old and old.cluster == uid else None, new_id)
@@ -70,32 +73,29 @@ def take_back(run: Run, record: ClaimRecord) -> None:
         side_by_side(lambda ref: cluster.patch(ref, mark), record.mark_anew)
 
 
-def _identify_cluster(
-    run: Run, request: ClaimRequest, old: ClaimRecord | None
+def identify_cluster(
+    run: Run, connection: Connection | Unknown, old: InCluster | None, *, preview: bool
 ) -> tuple[Cluster | None, str | Unknown, UnreachableError | None]:
     """An unknown kubeconfig is taken to lead where the stored one does."""
     uid: str | Unknown = old.cluster if old else UNKNOWN
     cluster, unreachable = None, None
-    if isinstance(request.connection, Unknown):
+    if isinstance(connection, Unknown):
         cluster = _behind_stored_connection(run, old, uid)
     else:
         try:
-            reached = run.connect(request.connection)
+            reached = run.connect(connection)
             uid, cluster = reached.uid(), reached
         except UnreachableError as error:
-            if not request.checks.preview and not (old and run.may_skip_unreachable(request.connection)):
+            if not preview and not (old and run.may_skip_unreachable(connection)):
                 raise
             unreachable = error
     is_elsewhere = old and old.cluster != uid and not run.is_forgotten(old.cluster)
     if old and is_elsewhere and (switched := _behind_stored_connection(run, old, uid)):
         raise another_cluster(switched.server, old.cluster)
-    installers = request.checks.installer_cluster
-    if isinstance(uid, str) and isinstance(installers, str) and uid != installers:
-        raise OwnershipError("install: is in another cluster than this sync's provider. Give both the same provider.")
     return cluster, uid, unreachable
 
 
-def _behind_stored_connection(run: Run, old: ClaimRecord | None, uid: str | Unknown) -> Cluster | None:
+def _behind_stored_connection(run: Run, old: InCluster | None, uid: str | Unknown) -> Cluster | None:
     """None unless it is that cluster."""
     try:
         cluster = run.connect(old.connection) if old else None

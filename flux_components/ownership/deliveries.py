@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from flux_components.model.chart_templates import templated_source
+from flux_components.model.marks import PRUNE_ON_DESTROY, owner_of
 from flux_components.model.objects import (
     OPERATOR_GROUP,
     SOURCE_API,
@@ -123,8 +124,11 @@ def is_marked_to_be_kept(item: Object) -> bool:
     return is_kept_from_pruning(item) or any(marked.get(key, "").lower() == word for key, word in _HANDS_OFF.items())
 
 
-def prunes_when_deleted(kustomization: Object) -> bool:
-    spec = kustomization["spec"]
+def prunes_when_deleted(deliverer: Object) -> bool:
+    if deliverer["kind"] == "HelmRelease":
+        # One of ours is suspended first, unless it says otherwise.
+        return not owner_of(deliverer) or PRUNE_ON_DESTROY in annotations(deliverer)
+    spec = deliverer["spec"]
     policy = spec.get("deletionPolicy", "MirrorPrune")
     return bool(spec.get("prune")) if policy == "MirrorPrune" else policy != "Orphan"
 

@@ -13,6 +13,7 @@ from flux_components.model.connection import InCluster
 from flux_components.model.destroy import RetireRecord
 from flux_components.model.marks import OBJECT, is_released, release_marks
 from flux_components.model.objects import (
+    CRD,
     KUSTOMIZE_API,
     Object,
     Ref,
@@ -21,7 +22,7 @@ from flux_components.model.objects import (
     listing,
     namespace_ref,
 )
-from flux_components.ownership import additions, snapshots
+from flux_components.ownership import additions, prerequisite, snapshots
 from flux_components.ownership.deliveries import prunes_when_deleted
 from flux_components.ownership.destroy_plan import DestroyPlan, plan_destroy, scopes_of
 from flux_components.ownership.ledger import Ledger
@@ -75,6 +76,8 @@ def _remove_component(run: Run, cluster: Cluster, claim: ClaimRecord) -> None:
         operators_own=operated.operators_own(cluster, claim.namespace) if claim.scope.is_operator else (),
     )
     plan = plan_destroy(claim, snapshot, switches)
+    if plan.prune or plan.instance or any(item["kind"] in (CRD, "HelmRelease") for item in plan.delete):
+        prerequisite.note_handovers(cluster)
     if plan.instance:
         instance = operated.disable(cluster, plan.instance.instance)
         # The operator may have applied more in the meantime.

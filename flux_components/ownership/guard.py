@@ -15,7 +15,7 @@ from flux_components.errors import FluxError
 from flux_components.model.destroy import GuardChecks, GuardRecord, Marking
 from flux_components.model.marks import GUARDED, owner_of
 from flux_components.model.objects import CRD, Object, Ref
-from flux_components.ownership import additions, destroy_plan, removal, snapshots
+from flux_components.ownership import additions, destroy_plan, helm_removal, removal, snapshots
 from flux_components.ownership.destroy import release
 from flux_components.ownership.destroy_plan import guards_mark, has_guards_mark
 from flux_components.ownership.ledger import Ledger
@@ -91,9 +91,11 @@ def check_and_hand_over(run: Run, record: GuardRecord) -> None:
         scopes = [additions.widened_scope(cluster, scope) for scope in scopes]
         snapshot = snapshots.take_snapshot(run, cluster, Ledger(run, cluster, record.cluster, scopes), scopes, ())
         destroy_plan.check(scopes, record.pruning, snapshot, switches)
-        staying = snapshot.in_use.syncs
-        if cluster.get_all(ref for ref in record.pruning if ref not in staying):
-            removal.may_prune(cluster, staying, force=switches.forces(record.scope))
+        pruning = {ref.kind for ref in cluster.get_all(ref for ref in record.pruning if ref not in snapshot.in_use)}
+        if "Kustomization" in pruning:
+            removal.may_prune(cluster, snapshot.in_use.syncs, force=switches.forces(record.scope))
+        if "HelmRelease" in pruning:
+            helm_removal.may_uninstall(cluster, force=switches.forces(record.scope))
         _hand_over(run, cluster, record)
 
 

@@ -18,7 +18,7 @@ from flux_components.model.objects import (
     labels_of,
     listing,
 )
-from flux_components.ownership import sync_removal
+from flux_components.ownership import helm_removal, sync_removal
 from flux_components.ownership.ledger import Ledger
 from flux_components.run.run import FORCE_VARIABLE
 
@@ -50,6 +50,8 @@ class Removal:
 
         crds = take(lambda ref: ref.kind == CRD)
         self._remove_kustomizations(take(lambda ref: ref.kind == "Kustomization"))
+        for item in take(lambda ref: ref.kind == "HelmRelease"):
+            helm_removal.remove(self.cluster, item, prunes=self.prunes(item), seconds=self.seconds, force=self.force)
         side_by_side(
             lambda item: sync_removal.remove_flux_object(self.cluster, item, self.seconds),
             take(lambda ref: ref.is_flux_kind),

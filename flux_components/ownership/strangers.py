@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
+from flux_components.adoption.helm_records import Release, releases_of
 from flux_components.model.marks import is_released, is_retained, owner_of
 from flux_components.model.objects import CRD, Object, Ref, annotations, is_terminating, labels_of
 from flux_components.ownership.deliveries import Deliveries, is_marked_to_be_kept
+from flux_components.ownership.helm_history import Target
 from flux_components.ownership.injected import is_injected
 
+_MAY_ORPHAN = ("Kustomization", "HelmRelease")
 _WORKLOADS_AND_VOLUMES = {
     "CronJob",
     "DaemonSet",
@@ -86,6 +89,8 @@ class Judge:
             return Fate.DISPOSABLE
         if not stands_for_workloads and is_injected(item, [*filter(None, map(self._everyone.get, uids))], self._refs):
             return Fate.DISPOSABLE
+        if self._left_releases.intersection(releases_of([item])):
+            return Fate.KEPT
         deliveries = self.contents.deliveries
         is_delivered = deliveries.is_from(item, self._roots)
         if _is_meant_to_stay(item):
@@ -156,7 +161,16 @@ class Judge:
     def _roots(self) -> dict[str, bool]:
         """The deliverers that go by name, and whether each prunes."""
         going = {name: item for name, item in self.contents.deliveries.deliverers.items() if self.is_deleted(item)}
-        return {name: item["kind"] != "Kustomization" or self.prunes(item) for name, item in going.items()}
+        return {name: item["kind"] not in _MAY_ORPHAN or self.prunes(item) for name, item in going.items()}
+
+    @cached_property
+    def _left_releases(self) -> set[Release]:
+        """Those that a FluxHelmRelease leaves running, or has left."""
+        going = (self.contents.deliveries.deliverers[name] for name, prunes in self._roots.items() if not prunes)
+        targets = (Target.wanted_by(item) for item in going if item["kind"] == "HelmRelease")
+        histories = (item for item in self.at_risk if _is_helms_history(item) and is_released(item))
+        left = {Release(Ref.of(item).namespace, labels_of(item).get("name", "")) for item in histories}
+        return left | {Release(target.namespace, target.name) for target in targets}
 
     @cached_property
     def _owners_of_workloads(self) -> set[str]:
@@ -169,7 +183,10 @@ class Judge:
         return {item["metadata"]["uid"] for item in self.contents.within(None, self.crds)}
 
 
+def _is_helms_history(item: Object) -> bool:
+    return item["kind"] in ("Secret", "ConfigMap") and labels_of(item).get("owner") == "helm"
+
+
 def _is_meant_to_stay(item: Object) -> bool:
-    is_helms_history = item["kind"] in ("Secret", "ConfigMap") and labels_of(item).get("owner") == "helm"
     is_left_by_a_component = bool(owner_of(item)) and (is_retained(item) or is_released(item))
-    return is_helms_history or is_left_by_a_component or is_marked_to_be_kept(item)
+    return _is_helms_history(item) or is_left_by_a_component or is_marked_to_be_kept(item)

@@ -46,11 +46,11 @@ def remove_flux_object(cluster: Cluster, item: Object, seconds: float, grace: fl
         raise ClusterError(f"{with_finalizers(held[0])} does not go. Have its finalizer removed, then run again.")
 
 
-def can_prune(cluster: Cluster) -> bool:
+def can_prune(cluster: Cluster, controller: str = "kustomize-controller") -> bool:
     """A controller that is wanted may be changing nodes. One that is not may still be brought back by the operator."""
 
     def wanted() -> list[Object]:
-        found = cluster.find("apps/v1", "Deployment", labels="app.kubernetes.io/component=kustomize-controller")
+        found = cluster.find("apps/v1", "Deployment", labels=f"app.kubernetes.io/component={controller}")
         return [item for item in found if item["spec"]["replicas"]]
 
     def is_ready() -> bool:

@@ -70,7 +70,7 @@ def wanted_by(request: ClaimRequest, last: ClaimRecord | None, fresh_id: str) ->
         if last.object_name and checks.name_is_chosen and object_name != last.object_name:
             raise OwnershipError(
                 f'object_name: the objects are called "{last.object_name}", and Kubernetes cannot rename them.\n'
-                "Keep that, or rename the component too, with no alias. The workloads then pass to the new sync."
+                + _way_to_rename(last)
             )
         namespace, object_name = last.namespace, last.object_name or object_name
     place = checks.namespace_placeholder if isinstance(namespace, Unknown) else namespace
@@ -105,7 +105,11 @@ def new_id(request: ClaimRequest, random: bytes) -> str:
     Pulumi drops a sync from the state when a protected installer stops a destroy, and it must then resume its objects.
     """
     installers = request.installer_scope.claim_id if isinstance(request.installer_scope, Scope) else None
-    return installers or hashlib.sha256(random).hexdigest()[:20]
+    return installers or id_from(random)
+
+
+def id_from(random: bytes) -> str:
+    return hashlib.sha256(random).hexdigest()[:20]
 
 
 def digest_of(value: object) -> str | None:
@@ -113,13 +117,20 @@ def digest_of(value: object) -> str | None:
     return json_digest(value) if is_known(value) else None
 
 
+def _way_to_rename(last: ClaimRecord) -> str:
+    if any(ref.kind == "HelmRelease" for ref in last.objects):
+        return (
+            "Keep that. Or run `pulumi up` without prune_on_destroy, take the component out and run it again, and then "
+            "put it back with the release's present release_name and target_namespace, and with adopt=True."
+        )
+    return "Keep that, or rename the component too, with no alias. The workloads then pass to the new sync."
+
+
 def _refusal_to_move(last: ClaimRecord, namespace: str) -> OwnershipError:
     old = last.namespace
     cause = f'namespace: changing it from "{old}" to "{namespace}" would delete what is in the first.\n'
     if last.object_name:
-        return OwnershipError(
-            f"{cause}Keep that, or rename the component too, with no alias. The workloads then pass to the new sync."
-        )
+        return OwnershipError(cause + _way_to_rename(last))
     if last.scope.is_operator or last.scope.instance:
         return OwnershipError(
             f'{cause}Keep that. Or pass retain=["crds"] to the instance and retain=["namespace"] to the operator, run '

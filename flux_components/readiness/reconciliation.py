@@ -65,7 +65,7 @@ def may_quote_secret(live: Object, source: Object | None, secrecy: Secrecy) -> b
         secrecy.holds_secret(live)
         or secrecy.builds_with_secrets(live)
         or reads_others
-        or any(values["kind"] == "Secret" for values in spec.get("valuesFrom") or ())
+        or secrecy.releases_with_secrets(live)
         or (source and secrecy.holds_secret(source, "ref"))
     )
 

@@ -4,13 +4,15 @@ from flux_components.options.controllers import Controllers
 from flux_components.render.sync import SyncObjects
 
 _CLOUDS = ("aws", "azure", "gcp")
+_CONTROLLERS = {"Kustomization": "kustomize-controller", "HelmRelease": "helm-controller"}
 
 
 def exempt_from_lockdown(objects: SyncObjects, controllers: Controllers) -> None:
-    """For a sync in Flux's namespace. Wherever it names no ServiceAccount, it keeps the controller's own."""
-    spec, source = objects.kustomization["spec"], objects.source.get("spec", {})
+    """For a sync or a release in Flux's namespace. Where it names no ServiceAccount, it keeps the controller's own."""
+    reader, source = objects.flux_objects[-1], objects.source.get("spec", {})
+    spec = reader["spec"]
     if controllers.multitenant:
-        spec.setdefault("serviceAccountName", "kustomize-controller")
+        spec.setdefault("serviceAccountName", _CONTROLLERS[reader["kind"]])
     if controllers.multitenant_workload_identity:
         if "decryption" in spec:
             spec["decryption"].setdefault("serviceAccountName", "kustomize-controller")

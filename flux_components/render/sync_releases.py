@@ -26,6 +26,8 @@ NEWER = (
     Newer("Dependency.ready_expr", "2.7", "Kustomization", "dependsOn.readyExpr"),
     Newer("remote_kubeconfig", "2.7", "Kustomization", "kubeConfig.configMapRef"),
     Newer("SourceRef.kind", "2.7", "Kustomization", "sourceRef.kind", lambda kind: kind == "ExternalArtifact"),
+    Newer("Dependency.ready_expr", "2.7", "HelmRelease", "dependsOn.readyExpr"),
+    Newer("SourceRef.kind", "2.7", "HelmRelease", "chartRef.kind", lambda kind: kind == "ExternalArtifact"),
     Newer("WorkloadIdentity.service_account", "2.7", "GitRepository", "serviceAccountName"),
     Newer("WorkloadIdentity.service_account", "2.7", "Bucket", "serviceAccountName"),
     Newer("build_metadata", "2.9", "Kustomization", "buildMetadata"),

@@ -14,6 +14,16 @@ from flux_components.model.publishing import GitFolder
 from flux_components.run.journal import Journal
 
 
+def flux_release_ref(namespace: str, name: str) -> Ref:
+    """A Helm release is no object, but is declared as one."""
+    return Ref("helm.sh/v3", "Release", namespace, name)
+
+
+def prerequisite_ref(namespace: str, name: str) -> Ref:
+    """Apart from Flux's, to which it may hand the release over in one program."""
+    return Ref("helm.sh/v3", "Prerequisite", namespace, name)
+
+
 @dataclass(frozen=True)
 class InUse:
     """What this run's components own or borrow in one cluster. Empty in a destroy."""
@@ -45,7 +55,7 @@ class Declarations:
                 raise OwnershipError(
                     f"Two components of this program would both own {ref}: this one and "
                     f"{other.partition('/')[2]}.\n"
-                    "Keep one installer to a cluster, and give each sync an object_name of its own."
+                    "Keep one installer to a cluster, and give any other its own object_name or release_name."
                 )
         self._journal.add(("borrowed", cluster, ref.stored) for ref in borrowed)
 

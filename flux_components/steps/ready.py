@@ -9,9 +9,16 @@ import pulumi
 from flux_components.clients.kube.cluster import Cluster
 from flux_components.flux_operator import handover
 from flux_components.model.choices import Choices
-from flux_components.model.objects import Ref
-from flux_components.model.readiness import ControllersReadyRecord, InstanceReadyRecord, SyncReadyRecord, WaitRecord
+from flux_components.model.objects import Ref, latest_snapshot
+from flux_components.model.readiness import (
+    ControllersReadyRecord,
+    InstanceReadyRecord,
+    ReleaseReadyRecord,
+    SyncReadyRecord,
+    WaitRecord,
+)
 from flux_components.readiness import instance_readiness, patience, rollout, tree_reading, waiting
+from flux_components.readiness.helm_release import wait_for_release
 from flux_components.readiness.replacements import Replacements
 from flux_components.steps.step import Step, StepResource
 
@@ -72,6 +79,23 @@ class SyncReadyProvider(_Wait[SyncReadyRecord]):
         return replace(record, revision=revision or record.revision, drifted=bool(is_drifted) or None)
 
 
+class ReleaseReadyProvider(_Wait[ReleaseReadyRecord]):
+    record = ReleaseReadyRecord
+    outputs = ("version",)
+
+    def apply(self, record: ReleaseReadyRecord) -> ReleaseReadyRecord:
+        cluster = self.run.recorded_cluster(record)
+        setting = self._setting(record, borrows_source=bool(record.borrows_source))
+        with waiting.in_effect(cluster, _asked(record)):
+            return replace(record, version=wait_for_release(cluster, record.release, record.timeout, setting))
+
+    def observe(self, record: ReleaseReadyRecord) -> ReleaseReadyRecord:
+        cluster = self.run.recorded_cluster(record)
+        version = latest_snapshot(waiting.unless_broken(cluster, record.release) or {}).get("chartVersion")
+        is_drifted = not version or waiting.overridden(cluster, _asked(record))
+        return replace(record, version=version or record.version, drifted=bool(is_drifted) or None)
+
+
 class InstanceReadyProvider(_Wait[InstanceReadyRecord]):
     record = InstanceReadyRecord
     outputs = ("installed", "revision")
@@ -117,6 +141,12 @@ class SyncReady(StepResource, module="flux-components", name="SyncReady"):
     step = SyncReadyProvider
     found = ("revision",)
     revision: pulumi.Output[str]
+
+
+class ReleaseReady(StepResource, module="flux-components", name="ReleaseReady"):
+    step = ReleaseReadyProvider
+    found = ("version",)
+    version: pulumi.Output[str]
 
 
 class InstanceReady(StepResource, module="flux-components", name="InstanceReady"):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from flux_components.clients.kube.cluster import Cluster
 from flux_components.errors import ApiError
 from flux_components.model.objects import Object, Ref
-from flux_components.model.secrecy import Secrecy, applier_of, variable_secrets
+from flux_components.model.secrecy import Secrecy, applier_of, value_secrets, variable_secrets
 
 
 def read_secrecy(cluster: Cluster, items: Iterable[Object]) -> Secrecy:
@@ -22,4 +22,5 @@ def read_secrecy(cluster: Cluster, items: Iterable[Object]) -> Secrecy:
     read(filter(None, map(applier_of, items)))
     read(filter(None, [applier_of(item) for item in related.values() if item and item["kind"] == "FluxInstance"]))
     read(ref for item in [*items, *filter(None, related.values())] for ref in variable_secrets(item))
+    read(ref for item in items for ref in value_secrets(item))
     return Secrecy(related)

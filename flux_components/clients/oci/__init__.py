@@ -7,6 +7,7 @@ from flux_components.clients.oci.errors import ArtifactError, RegistryUnavailabl
 from flux_components.clients.oci.lookups import (
     is_signed,
     read_annotation,
+    read_chart,
     read_claims,
     read_files,
     read_manifest,
@@ -28,6 +29,7 @@ __all__ = [
     "pack_files",
     "publish",
     "read_annotation",
+    "read_chart",
     "read_claims",
     "read_files",
     "read_manifest",

@@ -7,6 +7,7 @@ from flux_components.clients.oci.generations import Claims
 from flux_components.clients.oci.references import digest_of
 from flux_components.clients.oci.signer import Signer
 from flux_components.clients.oci.target import Target, connect
+from flux_components.model.objects import CHART_LAYER
 
 # Short, since a preview waits for these.
 LOOKUP_SECONDS = 45.0
@@ -52,6 +53,15 @@ def is_signed(target: Target, digest: str, signer: Signer) -> bool:
     method = signer.method()
     with connect(target, seconds=LOOKUP_SECONDS) as repository:
         return not any(form(repository, digest, method).lack_ours() for form in (Signatures, Bundles))
+
+
+def read_chart(target: Target, tag_or_digest: str) -> bytes:
+    """Return a Helm chart's archive."""
+    with connect(target, seconds=READ_SECONDS) as repository:
+        layers = documents.descriptors(repository.pull_manifest(tag_or_digest), "layers")
+        for layer in (layer for layer in layers if layer.get("mediaType") == CHART_LAYER):
+            return repository.pull_blob(layer["digest"], size_limit=min(layer["size"], archives.SIZE_LIMIT))
+    raise ArtifactError(f"{target.url} holds no Helm chart at {tag_or_digest}. Push one with `helm push`.")
 
 
 def read_files(target: Target, digest: str) -> dict[str, bytes]:

@@ -13,6 +13,7 @@ from flux_components.components.children.forecast import show
 from flux_components.components.children.parent import After, Parent, Policy
 from flux_components.components.children.providers import make_provider
 from flux_components.components.children.receipts import Receipt
+from flux_components.components.children.retention import Unretained
 from flux_components.components.children.withheld_deletes import withhold_deletes_unless_run
 from flux_components.model.adoption import immutable_field
 from flux_components.model.claim import ClaimReceipt
@@ -20,6 +21,7 @@ from flux_components.model.objects import Ref
 from flux_components.model.stored import Props, decode, inputs
 from flux_components.options.controllers import Controllers
 from flux_components.options.parts import Part
+from flux_components.program import Program
 from flux_components.render.placeholders import NAME_PLACEHOLDER, NAMESPACE_PLACEHOLDER, Placeholders, late_values
 from flux_components.render.secrets import Need
 from flux_components.steps.claim import Claim
@@ -37,10 +39,12 @@ def make_claim(
     **fields: Any,
 ) -> Children:
     """`fields` and `checks` are those of a `ClaimRequest`. The claim settles the placeholders for names."""
+    if Part.CONTROLLERS in policy.retained:
+        Program.current().memory(Unretained).refuse_standing_on(parent.opts.depends_on)
     needs = [need_inputs(need) for need in contents.needs]
     props = inputs(
         connection=parent.provider_settings.connection,
-        owner=parent.urn.apply(_owner),
+        owner=parent.urn.apply(owner_name),
         objects={Ref.of(item).stored: str(part) for part, item in contents.objects},
         retained=sorted(map(str, policy.retained)),
         pruning=[] if Part.SYNC in policy.retained else list(contents.pruning),
@@ -56,7 +60,7 @@ def make_claim(
         checks=inputs(
             preview=pulumi.runtime.is_dry_run(),
             adopt=parent.lifecycle.adopt,
-            aliases=[urn.apply(_owner) for urn in pulumi_internals.aliases_of(parent.component)],
+            aliases=[urn.apply(owner_name) for urn in pulumi_internals.aliases_of(parent.component)],
             needs=needs,
             volumes=placeholders.fill(dict(contents.volumes)),
             namespace_placeholder=NAMESPACE_PLACEHOLDER,
@@ -115,5 +119,5 @@ def shard_inputs(controllers: Controllers) -> Props | None:
     return inputs(key=sharding.key, names=list(sharding.shards), controllers=sharded)
 
 
-def _owner(urn: str) -> str:
+def owner_name(urn: str) -> str:
     return f"{pulumi.get_organization()}/{urn}"

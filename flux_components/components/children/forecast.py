@@ -33,7 +33,7 @@ def syncs_input(
     return inputs(
         objects=[given(item) for item in read_by_flux if item],
         allow_prune={
-            Ref.of(one.kustomization).stored: [EVERYTHING] if allowed is True else list(allowed or ())
+            Ref.of(one.flux_objects[-1]).stored: [EVERYTHING] if allowed is True else list(allowed or ())
             for one, allowed in syncs
         },
         namespace_placeholder=NAMESPACE_PLACEHOLDER,

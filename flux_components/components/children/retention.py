@@ -10,11 +10,26 @@ from typing import Any
 import pulumi
 
 from flux_components import pulumi_internals
+from flux_components.errors import OptionError
 from flux_components.model.marks import OWNER, RETAINED
 from flux_components.model.stored import inputs
 from flux_components.program import Program
 
 _CRDS_STEP = ("pulumi-python:dynamic/flux-components:Crds", ":steps:Crds")
+
+
+class Unretained(set[pulumi.Resource]):
+    """The program's prerequisites that destroy would uninstall. Use `Program.memory`."""
+
+    def refuse_standing_on(self, depends_on: object) -> None:
+        """For a component that keeps Flux running. It cannot change the options of one that it stands on."""
+        for other in depends_on if isinstance(depends_on, list | tuple) else [depends_on]:
+            if isinstance(other, pulumi.Resource) and other in self:
+                raise OptionError(
+                    "retain",
+                    f'what this component retains stands on "{other.pulumi_resource_name}", which destroy would '
+                    "uninstall. Add retain=True there.",
+                )
 
 
 class _StackTransform:

@@ -16,11 +16,11 @@ from flux_components.forecast.sources.contents import Fetched, clean_path, edite
 from flux_components.forecast.sources.ignoring import Ignoring
 from flux_components.forecast.sources.memory import Memory
 from flux_components.forecast.sources.request import Request
+from flux_components.model.objects import CHART_LAYER
 
 DEFAULT_TAG = "latest"
 
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
-_CHART_TYPE = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 _LOGIN_KEYS = (".dockerconfigjson", ".dockercfg", "username", "password", "bearerToken")
 
 
@@ -104,7 +104,7 @@ def _tag(repository: Repository, ref: Mapping[str, str], media_type: str | None,
     if "semverFilter" in ref:
         tags = tag_filters.matching(tags, ref["semverFilter"])
     # A tag cannot hold "+", so Helm writes "_".
-    by_version = {tag.replace("_", "+") if media_type == _CHART_TYPE else tag: tag for tag in tags}
+    by_version = {tag.replace("_", "+") if media_type == CHART_LAYER else tag: tag for tag in tags}
     best = [by_version[version] for version in versions.highest(by_version, ref["semver"], deadline)]
     if len(best) > 1 and len({repository.find_manifest(tag) for tag in best}) > 1:
         raise NotForeseenError("its source has several artifacts of the highest version, and Flux may take any")
