@@ -9,6 +9,7 @@ from flux_components.components.flux_bootstrap_oci import FluxBootstrapOci
 from flux_components.components.flux_install import FluxInstall
 from flux_components.components.flux_instance import FluxInstance
 from flux_components.components.flux_operator import FluxOperator
+from flux_components.components.flux_receiver import FluxReceiver
 from flux_components.components.flux_sync import FluxSync
 from flux_components.components.installer import Installer
 from flux_components.components.oci_artifact import OciArtifact
@@ -50,6 +51,7 @@ from flux_components.options.kustomization import (
     VariablesFrom,
 )
 from flux_components.options.profiles import Sharding, Storage
+from flux_components.options.receiver import ReceiverArgs, ReceiverResource
 from flux_components.options.signing import Signing
 from flux_components.options.sources import BucketSource, GitSource, Include, OciSource, SourceRef
 
@@ -76,6 +78,7 @@ __all__ = [
     "FluxInstall",
     "FluxInstance",
     "FluxOperator",
+    "FluxReceiver",
     "FluxSync",
     "GitError",
     "GitHubAppAuth",
@@ -96,6 +99,8 @@ __all__ = [
     "OptionError",
     "OwnershipError",
     "Proxy",
+    "ReceiverArgs",
+    "ReceiverResource",
     "Sharding",
     "Signing",
     "SigningKey",

@@ -23,6 +23,8 @@ SECTIONS = {
         "OciArtifact",
         "FluxOperator",
         "FluxInstance",
+        "FluxReceiver",
+        "ReceiverArgs",
         "DeployKey",
         "SigningKey",
         "AgeKey",

@@ -155,7 +155,8 @@ class FluxBootstrapGit(Installer, InstallAttributes):
             applied = self.publish.overlay.apply(plan.publication.with_overlay, run_with_unknowns=True)
             made = apply_published(children, plan, self.publish.commit, applied)
 
-        self._foundation = Foundation(children, settings.controllers, None if is_gits else settings.version)
+        exact_version = None if is_gits else settings.version
+        self._foundation = Foundation(children, settings.controllers, exact_version, root_source=plan.root.source)
         self._show(children, made.install, made.guard, made.version or settings.version)
         self.root, self.syncs, self.ready, self.resume = made.root, made.syncs, made.ready, made.resume
         self.commit, self.revision = self.publish.commit, made.revision

@@ -120,7 +120,7 @@ class FluxBootstrapOci(Installer, InstallAttributes):
         applied = pulumi.Output.from_input(plan.publication.without_overlay)
         made = apply_published(children, plan, self.publish.release, applied)
 
-        self._foundation = Foundation(children, settings.controllers, settings.version)
+        self._foundation = Foundation(children, settings.controllers, settings.version, root_source=plan.root.source)
         self._show(children, made.install, made.guard, settings.version)
         self.root, self.syncs, self.ready, self.resume = made.root, made.syncs, made.ready, made.resume
         self.digest, self.revision = self.publish.digest, made.revision

@@ -111,7 +111,8 @@ class FluxInstance(Installer):
         self.guard = make_guard(children, made.resources)
         self.ready = ready = make_instance_ready(children, plan, below.exact_version, self.guard, in_git=in_git)
 
-        self._foundation = Foundation(children, settings.controllers, None if in_git else settings.exact_version, below)
+        exact_version, root_source = None if in_git else settings.exact_version, plan.sync.source if plan.sync else None
+        self._foundation = Foundation(children, settings.controllers, exact_version, below, root_source=root_source)
         self.claim, self.provider, self.instance = children.claim, children.provider.resource, made.instance
         self.secrets, self.pull_secret, self.config_map = made.secrets, made.pull_secret, made.config_map
         self.namespace = once_guarded(self.guard, self.claim.namespace)

@@ -10,6 +10,7 @@ from flux_components.components.children.parent import Policy
 from flux_components.errors import OptionError
 from flux_components.options.controllers import Controllers
 from flux_components.options.parts import Part
+from flux_components.render.release import Manifest
 from flux_components.render.secrets import Need
 from flux_components.steps.claim import Claim
 from flux_components.steps.crds import Crds
@@ -29,6 +30,8 @@ class Foundation:
     """An instance's operator, whose namespace it is in."""
     needs_of_syncs: list[Need] | None = None
     """Where syncs add the Secrets that must exist before the installer changes anything, if it looks for them."""
+    root_source: Manifest | None = None
+    """The source of a bootstrap's root, or of an instance's sync."""
 
     def deleter_of(self, part: Part) -> pulumi.Resource | None:
         """The component whose destroy deletes that part, unless it is kept."""

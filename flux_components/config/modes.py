@@ -1,8 +1,8 @@
 """The key `flux`: a mode, and the arguments of the components that it stands for."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from flux_components.components.flux_bootstrap_git import FluxBootstrapGit
@@ -12,7 +12,10 @@ from flux_components.components.flux_instance import FluxInstance
 from flux_components.components.flux_operator import FluxOperator
 from flux_components.components.flux_sync import FluxSync
 from flux_components.components.installer import Installer
+from flux_components.config import platform
 from flux_components.config.nodes import Node
+from flux_components.config.offline import unknown_secret
+from flux_components.config.platform import Arguments
 from flux_components.config.shapes import TEXT, Field, Record, Shape, Variants, fields_of, with_meanings
 from flux_components.config.values import Secrets, located, parse
 from flux_components.errors import OptionError
@@ -28,6 +31,7 @@ from flux_components.options.bootstrap import ordered_syncs
 from flux_components.options.controllers import Controllers
 from flux_components.options.instance import FOR_THE_OPERATOR, instance_settings
 from flux_components.options.kustomization import Dependency
+from flux_components.options.receiver import ReceiverResource
 from flux_components.options.scalars import operator_version
 from flux_components.options.settings import (
     DeliverySettings,
@@ -36,14 +40,13 @@ from flux_components.options.settings import (
     install_settings,
     lifecycle_settings,
 )
+from flux_components.options.sources import kind_of
 from flux_components.releases.distribution import DISTRIBUTION_VARIABLE
-
-Arguments = Mapping[str, Any]
 
 # Stacks store these names, and clusters the sync's.
 _INSTALLER = "flux"
 _OPERATOR = "operator"
-_SYNC = "root"
+_SYNC = platform.ROOT
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Deployed:
     installer: Installer
     sync: Any
     outputs: dict[str, Any]
+    sources: Mapping[str, Any] = field(default_factory=dict)
+    """What stands for the source of each sync, by its name."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,16 @@ class FluxConfig:
     controllers: Controllers
     lifecycle: LifecycleSettings
     delivery: DeliverySettings
+    with_keys: Callable[[Callable[[str], Any]], Arguments]
+    """The arguments again, given the private half of each of `age_keys`. Without it those are unknown."""
 
     def deploy(self) -> Deployed:
-        return _MODES[self.mode].deploy(self.arguments)
+        keys = platform.make_age_keys(self.arguments)
+        arguments = self.with_keys(lambda name: keys[name].private_key) if keys else self.arguments
+        mode, lifecycle = _MODES[self.mode], _only(arguments, LifecycleArgs)
+        flux = mode.deploy({key: value for key, value in arguments.items() if key in mode.fields})
+        receivers = platform.make_receivers(arguments, flux.installer, flux.sources, lifecycle)
+        return replace(flux, outputs=flux.outputs | platform.outputs(keys, receivers))
 
 
 def _only(arguments: Arguments, *groups: type) -> dict[str, Any]:
@@ -79,18 +91,26 @@ def _install(arguments: Arguments) -> Deployed:
     if "source" not in arguments:
         return Deployed(installer, None, {})
     root = FluxSync(_SYNC, install=installer, **_only(arguments, SyncArgs, LifecycleArgs))
-    _make_further_syncs(installer, arguments, root)
-    return Deployed(installer, root.object_name, {"revision": root.revision})
+    syncs = _make_further_syncs(installer, arguments, root)
+    return Deployed(installer, root.object_name, {"revision": root.revision}, syncs)
 
 
 def _git(arguments: Arguments) -> Deployed:
     flux = FluxBootstrapGit(_INSTALLER, **arguments)
-    return Deployed(flux, flux.namespace, {"revision": flux.revision, "commit": flux.commit})
+    return Deployed(flux, flux.namespace, {"revision": flux.revision, "commit": flux.commit}, _sources(flux, arguments))
 
 
 def _oci(arguments: Arguments) -> Deployed:
     flux = FluxBootstrapOci(_INSTALLER, **arguments)
-    return Deployed(flux, flux.namespace, {"revision": flux.revision, "digest": flux.digest})
+    return Deployed(flux, flux.namespace, {"revision": flux.revision, "digest": flux.digest}, _sources(flux, arguments))
+
+
+def _sources(bootstrap: Installer, arguments: Arguments) -> dict[str, Any]:
+    further = {
+        sync.name: ReceiverResource(kind_of(sync.source), sync.name) if sync.source else sync.source_ref or bootstrap
+        for sync in ordered_syncs(arguments.get("syncs"))
+    }
+    return {_SYNC: bootstrap} | further
 
 
 def _operator(arguments: Arguments) -> Deployed:
@@ -99,11 +119,13 @@ def _operator(arguments: Arguments) -> Deployed:
     flux = FluxInstance(_INSTALLER, operator=operator, **_only(arguments, InstanceArgs) | managed)
     if "source" not in arguments:
         return Deployed(flux, None, {})
-    _make_further_syncs(flux, arguments)
-    return Deployed(flux, arguments.get("sync_name", flux.namespace), {"revision": flux.revision})
+    sources = {_SYNC: flux, **_make_further_syncs(flux, arguments)}
+    return Deployed(flux, arguments.get("sync_name", flux.namespace), {"revision": flux.revision}, sources)
 
 
-def _make_further_syncs(installer: Installer, arguments: Arguments, root: FluxSync | None = None) -> None:
+def _make_further_syncs(
+    installer: Installer, arguments: Arguments, root: FluxSync | None = None
+) -> dict[str, FluxSync]:
     made: dict[str, FluxSync] = {_SYNC: root} if root else {}
     sources = {_SYNC: arguments["source"]} if root else {}
     for sync in ordered_syncs(arguments.get("syncs")):
@@ -115,6 +137,7 @@ def _make_further_syncs(installer: Installer, arguments: Arguments, root: FluxSy
         known = {Dependency(name): other for name, other in made.items()}
         after = [known.get(other, other) for other in sync.dependencies]
         made[sync.name] = FluxSync(f"sync-{sync.name}", install=installer, object_name=sync.name, after=after, **own)
+    return made
 
 
 @dataclass(frozen=True)
@@ -123,7 +146,7 @@ class _Mode:
     deploy: Callable[[Arguments], Deployed]
 
 
-_OPTIONAL_SYNC = {key: replace(field, is_required=False) for key, field in fields_of(SyncArgs).items()}
+_OPTIONAL_SYNC = {key: replace(one, is_required=False) for key, one in fields_of(SyncArgs).items()}
 _FURTHER_SYNCS = {"syncs": fields_of(FluxBootstrapGit)["syncs"]}
 _MANAGED_BY = {"managed_by": fields_of(FluxInstance)["managed_by"]}
 _OPERATOR_FIELDS = fields_of(OperatorArgs) | {"managed_by": fields_of(FluxOperator)["managed_by"]}
@@ -143,15 +166,22 @@ _MODES = {
 def _record(mode: _Mode, name: str) -> Record:
     choice = Field((replace(TEXT, choices=(name,)),), True, "How Flux is run.")
     explained = with_meanings(mode.fields, LifecycleArgs, InstallArgs, DeliveryArgs, SyncArgs)
-    return Record(name, {"mode": choice} | explained)
+    return Record(name, {"mode": choice} | explained | platform.FIELDS)
 
 
 FLUX: Shape = (Variants("mode", {name: _record(mode, name) for name, mode in _MODES.items()}),)
 
 
-def flux_config(node: Node, path: str, secrets: Secrets) -> FluxConfig:
-    """Checks each option. How they go together is for the components to check."""
-    arguments = parse(node, FLUX, path, secrets)
+def flux_config(node: Node, path: str, secrets: Secrets, declared: Collection[str] = ()) -> FluxConfig:
+    """Checks each option. How they go together is for the components to check. `declared` are the secrets' names."""
+
+    def with_keys(private_key: Callable[[str], Any]) -> Any:
+        return parse(node, FLUX, path, lambda name: private_key(name) if name in keys else secrets(name))
+
+    keys = node.at("age_keys").entries
+    for name in (name for name in keys if name in declared):
+        raise keys[name].error(f"{path}.age_keys.{name}", "is the name of a secret too. Rename the secret.")
+    arguments = with_keys(lambda _: unknown_secret())
     mode = arguments.pop("mode")
     if mode == "operator":
         with located(node.at("operator"), f"{path}.operator"):
@@ -167,7 +197,9 @@ def flux_config(node: Node, path: str, secrets: Secrets) -> FluxConfig:
         if mode == "install" and any(sync.name == _SYNC for sync in syncs):
             raise OptionError("syncs", f'"{_SYNC}" is the name of the first sync. Use another.')
         lifecycle, delivery = lifecycle_settings(arguments), delivery_settings(arguments)
-    return FluxConfig(mode, arguments, flux.version, flux.controllers, lifecycle, delivery)
+    names = [_SYNC, *(sync.name for sync in syncs)] if "source" in arguments else []
+    platform.check(node, path, arguments, names, flux.controllers.selected)
+    return FluxConfig(mode, arguments, flux.version, flux.controllers, lifecycle, delivery, with_keys)
 
 
 def _refuse_login(distribution: object) -> None:

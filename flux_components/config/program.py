@@ -24,7 +24,8 @@ def run_stack() -> None:
     """Make the components that the stack's configuration describes, and export their outputs."""
     project = pulumi.get_project()
     config = pulumi_internals.all_config()
-    deployed = flux_config(_options(config, project), KEY, lambda name: _secret(config, name)).deploy()
+    options, secrets = _options(config, project), _names(config, SECRETS)
+    deployed = flux_config(options, KEY, lambda name: _secret(config, name), secrets).deploy()
     installer = deployed.installer
     outputs = deployed.outputs | {
         "version": installer.version,

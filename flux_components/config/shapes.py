@@ -138,7 +138,7 @@ def fields_of(described: type, in_program: bool = False) -> dict[str, Field]:
     fields = {}
     for name, (annotation, is_required) in given.items():
         shape = shape_of(narrower.get(name, resolved(annotation, described) if in_program else annotation), in_program)
-        is_credential = name in ("signing", "remote_kubeconfig") or (
+        is_credential = name in ("signing", "remote_kubeconfig", "token") or (
             name in hidden and name not in _HIDDEN_BUT_PUBLIC and (SECRET in shape or LATE in shape)
         )
         if is_credential and not in_program:

@@ -129,7 +129,7 @@ def _member(fleet: Fleet, name: str, own: Node, defaults: Node) -> Member:
         has_own_kubeconfig=has_own_kubeconfig,
         wave=given.get("wave"),
         labels=given.get("labels", {}),
-        config=flux_config(node.at("flux"), f"{path}.flux", use),
+        config=flux_config(node.at("flux"), f"{path}.flux", use, declared),
         options=given["flux"],
         secrets=used,
     )

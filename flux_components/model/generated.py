@@ -17,3 +17,9 @@ class AgeKeysRecord:
     checks: AgeKeysChecks = field(default_factory=AgeKeysChecks)
     identities: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Every key that was ever made, by name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenRecord:
+    rotation: str
+    token: str | None = field(default=None, repr=False)

@@ -1,12 +1,13 @@
 """Steps that make a secret and keep it in the state."""
 
+import secrets
 from dataclasses import replace
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from pulumi import dynamic
 
 from flux_components.errors import OptionError
-from flux_components.model.generated import AgeKeysRecord
+from flux_components.model.generated import AgeKeysRecord, TokenRecord
 from flux_components.model.stored import Props, inputs
 from flux_components.options import age
 from flux_components.options.inputs import suggestion
@@ -38,3 +39,16 @@ class AgeKeysProvider(Step[AgeKeysRecord]):
 class AgeKeys(StepResource, module="flux-components", name="AgeKeys"):
     step = AgeKeysProvider
     found = secret_outputs = ("identities",)
+
+
+class TokenProvider(Step[TokenRecord]):
+    record = TokenRecord
+    outputs = ("token",)
+
+    def apply(self, record: TokenRecord) -> TokenRecord:
+        return replace(record, token=secrets.token_hex(32))
+
+
+class Token(StepResource, module="flux-components", name="Token"):
+    step = TokenProvider
+    found = secret_outputs = ("token",)

@@ -20,9 +20,10 @@ from flux_components.model.stored import UNKNOWN, Props, decode, encode, inputs,
 from flux_components.model.upgrade import CrdsRecord
 from flux_components.ownership.wanted import wanted_by
 from flux_components.program import Program
+from flux_components.render.receiver import webhook_path
 from flux_components.run.run import Run
 from flux_components.steps.claim import ClaimProvider
-from flux_components.steps.generated import AgeKeysProvider
+from flux_components.steps.generated import AgeKeysProvider, TokenProvider
 from flux_components.steps.step import Step
 from flux_components.testing.stand_in_publishing import COMMIT, StandInPublishing
 from flux_components.upgrade import crds
@@ -30,7 +31,7 @@ from flux_components.upgrade import crds
 STEP_PREFIX = "pulumi-python:dynamic/flux-components:"
 _DIGEST = f"sha256:{'0' * 64}"
 _CLAIM_ID = "stand-in"
-_GENERATING: dict[str, type[Step[Any]]] = {"AgeKeys": AgeKeysProvider}
+_GENERATING: dict[str, type[Step[Any]]] = {"AgeKeys": AgeKeysProvider, "Token": TokenProvider}
 
 
 class StandInSteps:
@@ -83,6 +84,9 @@ class StandInSteps:
             case "InstanceReady" | "SeededInstanceReady":
                 running = self._running(self._manifest_of(component, props["instance"]))
                 return inputs(installed=running.version, revision=running.revision)
+            case "ReceiverReady":
+                ref = Ref.parse(props["receiver"])
+                return inputs(path=webhook_path("stand-in", ref.name, ref.namespace))
             case "OperatorStatus":
                 return inputs(running=encode(self._running(self._manifest_of(component, props["subject"]))))
         return {}

@@ -116,6 +116,11 @@ FluxOperator has: [claim, crds, deployments, guard, namespace, namespace_resourc
 FluxOperator requires: [name and version]
 FluxOperator takes: [adopt, controllers, distribution, force_destroy, managed_by, name, name at 1, namespace, opts,
   opts at 2, protect, ready_timeout, retain, version, wait_for_ready]
+FluxReceiver defaults: [resources=()]
+FluxReceiver has: [claim, guard, namespace, object_name, path, provider, ready, receiver, secret, token]
+FluxReceiver requires: [name and type]
+FluxReceiver takes: [adopt, events, force_destroy, install, name, name at 1, namespace, object_name, opts, opts
+    at 2, protect, ready_timeout, resource_filter, resources, retain, rotation, token, type, wait_for_ready]
 FluxSync defaults: [after=()]
 FluxSync has: [claim, config_map, guard, host_keys, kustomization, namespace, object_name, provider, ready, revision,
   secrets, source]
@@ -185,6 +190,12 @@ OwnershipError is: [FluxError]
 Proxy has: [address, password, username]
 Proxy requires: [address]
 Proxy takes: [address, address at 1, password, username]
+ReceiverArgs requires: [type]
+ReceiverArgs takes: [adopt, events, force_destroy, protect, ready_timeout, resource_filter, retain, rotation, token,
+  type, wait_for_ready]
+ReceiverResource has: [kind, name, namespace]
+ReceiverResource requires: [kind and name]
+ReceiverResource takes: [kind, kind at 1, name, name at 2, namespace]
 Sharding defaults: [key='sharding.fluxcd.io/key', persistent=False]
 Sharding has: [key, persistent, shards]
 Sharding requires: [shards]
@@ -247,6 +258,7 @@ command flux-components render: [--cluster, --distribution, --namespace, --versi
 command flux-components schema: [kind]
 config.run_stack requires: [nothing]
 configuration AccessKeyAuth: [access_key, access_key=secret, secret_key, secret_key=secret]
+configuration AgeKey: [drop, protect, rotation]
 configuration BasicAuth: [password, password=secret, username, username=secret]
 configuration BearerAuth: [token, token=secret]
 configuration BucketSource: [auth, auth=access_key, auth=existing, auth=workload_identity, bucket, bucket=secret,
@@ -272,6 +284,11 @@ configuration Controllers: [affinity, annotations, anti_affinity, anti_affinity=
 configuration Dependency: [name, namespace, namespace=secret, ready_expr, ready_expr=secret]
 configuration DockerConfigAuth: [config, config=secret]
 configuration Export: [namespace, spec]
+configuration FluxReceiver: [adopt, events, events=secret, force_destroy, protect, protect=controllers, protect=crds,
+  protect=namespace, protect=secrets, protect=sync, ready_timeout, resource_filter, resource_filter=secret, resources,
+  resources=ReceiverResource, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
+  rotation, token, token=existing, token=secret, type, type=acr, type=bitbucket, type=cdevents, type=dockerhub,
+  type=gcr, type=generic, type=generic-hmac, type=github, type=gitlab, type=harbor, type=nexus, type=quay, wait_for_ready]
 configuration GitHubAppAuth: [app_id, app_id=secret, base_url, base_url=secret, client_id, client_id=secret, installation_id,
   installation_id=secret, installation_owner, installation_owner=secret, private_key, private_key=secret]
 configuration GitSource: [auth, auth=basic, auth=bearer, auth=existing, auth=github_app, auth=ssh, auth=workload_identity,
@@ -297,6 +314,8 @@ configuration OperatorArgs: [adopt, controllers, controllers=Controllers, distri
   protect=crds, protect=namespace, protect=secrets, protect=sync, ready_timeout, retain, retain=controllers, retain=crds,
   retain=namespace, retain=secrets, retain=sync, version, wait_for_ready]
 configuration Proxy: [address, address=secret, password, password=secret, username, username=secret]
+configuration ReceiverResource: [kind, kind=Bucket, kind=GitRepository, kind=HelmChart, kind=HelmRepository, kind=ImageRepository,
+  kind=OCIRepository, name, name=secret, namespace, namespace=secret]
 configuration Sharding: [key, persistent, shards]
 configuration Signing: [identity_token, identity_token=secret, keyless, kms, kms=secret, passphrase, passphrase=secret,
   private_key, private_key=secret]
@@ -333,7 +352,7 @@ configuration fleet: [backend, clusters, defaults, defaults=cluster, export, exp
   secrets_provider]
 configuration git: [git, git=GitSource]
 configuration github_app: [github_app, github_app=GitHubAppAuth]
-configuration mode-git: [adopt, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
+configuration mode-git: [adopt, age_keys, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
   build_metadata=transformerAnnotations, commit_options, commit_options=CommitOptions, common_annotations, common_labels,
   components, components=secret, controllers, controllers=Controllers, decryption, decryption=Sops, decryption=existing,
   delete_files, distribution, drift_interval, force, force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression,
@@ -341,24 +360,25 @@ configuration mode-git: [adopt, allow_prune, always_substitute, build_metadata, 
   managed_by, managed_by=git, managed_by=pulumi, mode, mode=git, name_prefix, name_prefix=secret, name_suffix, name_suffix=secret,
   namespace, namespace=existing, namespace=secret, patches, path, path=secret, protect, protect=controllers, protect=crds,
   protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy, push_auth, push_auth=basic, push_auth=bearer,
-  push_auth=github_app, push_auth=ssh, push_proxy, push_proxy=Proxy, push_tls, push_tls=Tls, ready_timeout, remote_kubeconfig,
-  remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing, remote_kubeconfig=secret, retain, retain=controllers,
-  retain=crds, retain=namespace, retain=secrets, retain=sync, retry_interval, secret_name, service_account, service_account=secret,
-  shared_generation, source, source=bucket, source=git, source=oci, suspend, syncs, syncs=Sync, target_namespace,
-  target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom, version, wait_for_ready]
-configuration mode-install: [adopt, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
+  push_auth=github_app, push_auth=ssh, push_proxy, push_proxy=Proxy, push_tls, push_tls=Tls, ready_timeout, receivers,
+  remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing, remote_kubeconfig=secret, retain,
+  retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync, retry_interval, secret_name, service_account,
+  service_account=secret, shared_generation, source, source=bucket, source=git, source=oci, suspend, syncs, syncs=Sync,
+  target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom, version,
+  wait_for_ready]
+configuration mode-install: [adopt, age_keys, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
   build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, controllers,
   controllers=Controllers, decryption, decryption=Sops, decryption=existing, distribution, drift_interval, force,
   force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression, health_checks, ignore_drift,
   ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval, mode, mode=install, name_prefix,
   name_prefix=secret, name_suffix, name_suffix=secret, namespace, namespace=existing, namespace=secret, patches,
   path, path=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync,
-  prune, prune_on_destroy, ready_timeout, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
+  prune, prune_on_destroy, ready_timeout, receivers, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
   remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
   retry_interval, service_account, service_account=secret, source, source=bucket, source=git, source=oci, suspend,
   syncs, syncs=Sync, target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom,
   version, wait_for_ready]
-configuration mode-oci: [adopt, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
+configuration mode-oci: [adopt, age_keys, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
   build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, controllers,
   controllers=Controllers, decryption, decryption=Sops, decryption=existing, distribution, drift_interval, force,
   force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression, health_checks, ignore_drift,
@@ -366,12 +386,12 @@ configuration mode-oci: [adopt, allow_prune, always_substitute, build_metadata, 
   name_prefix=secret, name_suffix, name_suffix=secret, namespace, namespace=existing, namespace=secret, patches,
   path, path=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync,
   prune, prune_on_destroy, push_auth, push_auth=basic, push_auth=bearer, push_auth=docker_config, push_proxy, push_proxy=Proxy,
-  push_tls, push_tls=Tls, ready_timeout, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
+  push_tls, push_tls=Tls, ready_timeout, receivers, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
   remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
   retry_interval, service_account, service_account=secret, shared_generation, signing, signing=False, signing=Signing,
   signing=secret, source, source=bucket, source=git, source=oci, suspend, syncs, syncs=Sync, target_namespace, target_namespace=secret,
   timeout, variables, variables_from, variables_from=VariablesFrom, version, wait_for_ready]
-configuration mode-operator: [adopt, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
+configuration mode-operator: [adopt, age_keys, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
   build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, controllers,
   controllers=Controllers, decryption, decryption=Sops, decryption=existing, distribution, distribution=secret,
   distribution_auth, distribution_auth=basic, distribution_auth=bearer, distribution_auth=docker_config, distribution_auth=existing,
@@ -379,13 +399,13 @@ configuration mode-operator: [adopt, allow_prune, always_substitute, build_metad
   health_checks, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval,
   managed_by, managed_by=git, managed_by=pulumi, migrate_resources, mode, mode=operator, name_prefix, name_prefix=secret,
   name_suffix, name_suffix=secret, operator, operator=OperatorArgs, patches, path, path=secret, protect, protect=controllers,
-  protect=crds, protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy, ready_timeout, reconcile_artifact_every,
-  reconcile_every, reconcile_timeout, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
-  remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
-  retry_interval, service_account, service_account=secret, source, source=bucket, source=git, source=oci, suspend,
-  sync_name, syncs, syncs=Sync, target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom,
-  variant, variant=enterprise-alpine, variant=enterprise-distroless, variant=enterprise-distroless-fips, variant=upstream-alpine,
-  version, wait, wait_for_ready]
+  protect=crds, protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy, ready_timeout, receivers,
+  reconcile_artifact_every, reconcile_every, reconcile_timeout, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom,
+  remote_kubeconfig=existing, remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace,
+  retain=secrets, retain=sync, retry_interval, service_account, service_account=secret, source, source=bucket, source=git,
+  source=oci, suspend, sync_name, syncs, syncs=Sync, target_namespace, target_namespace=secret, timeout, variables,
+  variables_from, variables_from=VariablesFrom, variant, variant=enterprise-alpine, variant=enterprise-distroless,
+  variant=enterprise-distroless-fips, variant=upstream-alpine, version, wait, wait_for_ready]
 configuration oci: [oci, oci=OciSource]
 configuration secret: [secret]
 configuration ssh: [ssh, ssh=SshAuth]
@@ -393,11 +413,11 @@ configuration stack: [config]
 configuration workload_identity: [workload_identity, workload_identity=WorkloadIdentity]
 flux_components: [AccessKeyAuth, AgeKey, ArtifactError, BasicAuth, BearerAuth, BucketSource, ClusterError, CommitOptions,
   ControllerOptions, Controllers, DeliveryArgs, Dependency, DeployKey, DistributionError, DockerConfigAuth, Existing,
-  FluxBootstrapGit, FluxBootstrapOci, FluxError, FluxInstall, FluxInstance, FluxOperator, FluxSync, GitError, GitHubAppAuth,
-  GitSource, HealthCheckExpression, IgnoreDrift, Image, Include, InstallArgs, Installer, InstanceArgs, KubeconfigFrom,
-  LifecycleArgs, OciArtifact, OciSource, OidcIdentity, OperatorArgs, OptionError, OwnershipError, Proxy, Sharding,
-  Signing, SigningKey, Sops, SourceRef, SshAuth, Storage, Sts, Sync, SyncArgs, Tls, VariablesFrom, WorkloadIdentity,
-  render]
+  FluxBootstrapGit, FluxBootstrapOci, FluxError, FluxInstall, FluxInstance, FluxOperator, FluxReceiver, FluxSync,
+  GitError, GitHubAppAuth, GitSource, HealthCheckExpression, IgnoreDrift, Image, Include, InstallArgs, Installer,
+  InstanceArgs, KubeconfigFrom, LifecycleArgs, OciArtifact, OciSource, OidcIdentity, OperatorArgs, OptionError,
+  OwnershipError, Proxy, ReceiverArgs, ReceiverResource, Sharding, Signing, SigningKey, Sops, SourceRef, SshAuth,
+  Storage, Sts, Sync, SyncArgs, Tls, VariablesFrom, WorkloadIdentity, render]
 flux_components.config: [run_stack]
 flux_components.testing: [KubernetesObject, Publication, Resource, Result, run]
 render defaults: [namespace='flux-system']
