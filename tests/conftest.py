@@ -30,6 +30,13 @@ def cluster(tmp_path):
 
 
 @pytest.fixture
+def full_cluster(tmp_path):
+    """Like `cluster`, and helm-controller is real too. So is notification-controller, under Flux 2.10."""
+    with Cluster(tmp_path / "full-cluster", full=True) as started:
+        yield started
+
+
+@pytest.fixture
 def control_plane(tmp_path):
     """The API server and the controller manager: namespaces finish deleting, but no pod runs."""
     with Cluster(tmp_path / "control-plane", node=False) as started:

@@ -39,7 +39,7 @@ def greeted(cluster):
 
 
 def test_bootstrap_git():
-    demo = [sys.executable, "-m", "tests.sandbox.shell", sys.executable, "-m", "tests.sandbox.demo"]
+    demo = [sys.executable, "-m", "tests.sandbox.shell", "--plain", sys.executable, "-m", "tests.sandbox.demo"]
     run = subprocess.run(demo, cwd=CHECKOUT, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stdout + run.stderr
     assert "-> Flux is back" in run.stdout

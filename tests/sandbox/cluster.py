@@ -12,6 +12,7 @@ from .certificates import Authority, new_key, private_pem
 from .node import NODE_NAME, Node
 from .process import answers
 from .service import Service
+from .waiting import wait_until
 
 ADMIN = "sandbox-admin"
 RBAC = "rbac.authorization.k8s.io"
@@ -20,10 +21,14 @@ USERS = (ADMIN, "system:kube-controller-manager", "system:kube-scheduler", f"sys
 
 
 class Cluster(Service):
-    """etcd and the API server; with `controllers` the controller manager; with `node` also a scheduler and a node."""
+    """etcd and the API server; with `controllers` the controller manager; with `node` also a scheduler and a node.
 
-    def __init__(self, folder, node=True, controllers=True):
+    With `full`, the node runs helm-controller and notification-controller too, and does not only mark them ready.
+    """
+
+    def __init__(self, folder, node=True, controllers=True, full=False):
         super().__init__(folder)
+        self._is_full = full
         self._has_controllers = controllers
         self._has_node = node and controllers
         self.authority = Authority("sandbox cluster")
@@ -63,6 +68,12 @@ class Cluster(Service):
 
     def delete(self, kind, name, namespace=None):
         self._api.delete(kind, name, namespace)
+
+    def receiver_url(self, namespace="flux-system"):
+        """What stands for the Service webhook-receiver, once notification-controller answers there."""
+        url = f"http://{self._node.listeners(namespace).receiver}"
+        wait_until(lambda: answers(url, 404), 60, "notification-controller, which needs a full cluster and Flux 2.10")
+        return url
 
     def audit_mark(self):
         """A position to pass to `writes` later."""
@@ -117,7 +128,8 @@ class Cluster(Service):
         self._set_up_api_server(port, self._start_etcd())
         if self._has_node:
             self._start_component("kube-scheduler")
-            self._cleanup.enter_context(Node(self.folder / "pods", self._connect(f"system:node:{NODE_NAME}")))
+            node = Node(self.folder / "pods", self._connect(f"system:node:{NODE_NAME}"), self._is_full)
+            self._node = self._cleanup.enter_context(node)
         if self._has_controllers:
             self._start_controller_manager()
 

@@ -31,6 +31,8 @@ BUILDS = {
     "source-controller": Build("controllers", "github.com/fluxcd/source-controller", 5),
     "kustomize-controller": Build("controllers", "github.com/fluxcd/kustomize-controller", 2),
     "flux-operator": Build("controllers", f"{OPERATOR}/cmd/operator", 1, lacks=(OPERATOR, "web/dist/index.html")),
+    "helm-controller": Build("controllers-2.10", "github.com/fluxcd/helm-controller", 3),
+    "notification-controller": Build("controllers-2.10", "github.com/fluxcd/notification-controller", 1),
     "pulumi": Build(
         "pulumi",
         "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi",

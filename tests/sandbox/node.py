@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import urllib3
 
 from . import tools
-from .pod import CONTROLLERS, PodRunner
+from .pod import CONTROLLERS, ONLY_IN_FULL_CLUSTER, PodRunner
 from .service import Service
 
 NODE_NAME = "sandbox"
@@ -33,10 +33,21 @@ class Storage:
     in_use: threading.Lock = field(default_factory=threading.Lock)
 
 
+@dataclass(frozen=True)
+class Listeners:
+    """The addresses at which a namespace's notification-controller takes events and webhooks, one pod at a time."""
+
+    events: str
+    receiver: str
+    in_use: threading.Lock = field(default_factory=threading.Lock)
+
+
 class Node(Service):
-    def __init__(self, folder, api):
+    def __init__(self, folder, api, full=False):
         super().__init__(folder)
         self.api = api
+        self._is_full = full
+        self._listeners = {}
         self._runners = {}
         self._storage = {}
         self._watch = None
@@ -53,8 +64,14 @@ class Node(Service):
                 self._storage[namespace, deployment] = Storage(self.loopback_address())
             return self._storage[namespace, deployment]
 
+    def listeners(self, namespace):
+        with self._lock:
+            if namespace not in self._listeners:
+                self._listeners[namespace] = Listeners(self.loopback_address(), self.loopback_address())
+            return self._listeners[namespace]
+
     def _start(self):
-        self.programs = {name: tools.program(name) for name in CONTROLLERS}
+        self.programs = {name: tools.program(name) for name in CONTROLLERS + ONLY_IN_FULL_CLUSTER * self._is_full}
         # Reserved and never served: a connection to it is refused.
         self.closed_address = self.loopback_address()
         self.api.request("POST", "/api/v1/nodes", NODE)

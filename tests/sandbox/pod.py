@@ -16,6 +16,8 @@ from .process import Process, answers
 
 OPERATOR = "flux-operator"
 CONTROLLERS = ("source-controller", "kustomize-controller", OPERATOR)
+NOTIFICATION = "notification-controller"
+ONLY_IN_FULL_CLUSTER = ("helm-controller", NOTIFICATION)
 # The real kubelet waits longer, but a controller whose CRDs are gone ignores SIGTERM.
 GRACE_SECONDS = 3
 POD_IP = "127.0.0.1"
@@ -49,7 +51,7 @@ class PodRunner(threading.Thread):
     def run(self):
         while not self._ending.is_set():
             with self._logging_errors():
-                if self._program in CONTROLLERS:
+                if self._is_real(self._program):
                     self._run_controller()
                 else:
                     self._report(ready=True)
@@ -61,8 +63,18 @@ class PodRunner(threading.Thread):
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self._pod["metadata"]["uid"]}}
                 self._node.api.request("DELETE", self._path, options)
 
+    def _is_real(self, program):
+        """Whether that program runs in this pod's install, and is not only marked ready."""
+        release = self._pod["metadata"].get("labels", {}).get("app.kubernetes.io/version", "")
+        # The sandbox's notification-controller reads Alerts and Providers as v1, which Flux serves from 2.10 on.
+        has_crds = program != NOTIFICATION or [*map(int, re.findall(r"\d+", release))] >= [2, 10]
+        return has_crds and program in self._node.programs
+
     def _run_controller(self):
         (self._folder / "tmp").mkdir(parents=True, exist_ok=True)
+        if self._program == NOTIFICATION:
+            self._run_notification_controller()
+            return
         # With the cluster's DNS, the pod would advertise a name that the sandbox cannot resolve.
         if self._pod["spec"].get("hostNetwork") and self._pod["spec"]["dnsPolicy"] == "Default":
             self._run_on_own_ports()
@@ -82,10 +94,21 @@ class PodRunner(threading.Thread):
         finally:
             storage.in_use.release()
 
-    def _run_on_free_ports(self, storage_flags, storage_probes):
+    def _run_notification_controller(self):
+        listeners = self._node.listeners(self._namespace)
+        if not listeners.in_use.acquire(blocking=False):
+            # A rolling update ends the old pod only once the new one is ready.
+            self._report(ready=True)
+            return
+        try:
+            self._run_on_free_ports([f"--events-addr={listeners.events}", f"--receiverAddr={listeners.receiver}"], [])
+        finally:
+            listeners.in_use.release()
+
+    def _run_on_free_ports(self, own_flags, own_probes):
         health = self._node.loopback_address()
-        flags = ["--metrics-addr=0", f"--health-addr={health}", *storage_flags]
-        self._supervise(flags, [f"http://{health}/readyz", *storage_probes])
+        flags = ["--metrics-addr=0", f"--health-addr={health}", *own_flags]
+        self._supervise(flags, [f"http://{health}/readyz", *own_probes])
 
     def _run_on_own_ports(self):
         """The pod's own ports, probes and advertised address, though on loopback alone."""
@@ -107,7 +130,7 @@ class PodRunner(threading.Thread):
             self._node.programs[self._program],
             *(expand(argument, environment) for argument in self._container.get("args", [])),
             # The last value of a flag wins.
-            *(operator.flags() if is_operator else ["--events-addr=", "--enable-leader-election=false"]),
+            *(operator.flags() if is_operator else [self._events_flag(), "--enable-leader-election=false"]),
             *flags,
         ]
         while not self._ending.is_set():
@@ -120,6 +143,13 @@ class PodRunner(threading.Thread):
                 self._restarts += 1
                 self._report(ready=False, exit_code=process.exit_code)
                 self._ending.wait(min(2 ** (self._restarts - 1), 10))
+
+    def _events_flag(self):
+        """A loopback address in place of notification-controller's DNS name, or none if nothing would answer."""
+        sends = any(each.startswith("--events-addr=http") for each in self._container.get("args", ()))
+        if sends and self._is_real(NOTIFICATION):
+            return f"--events-addr=http://{self._node.listeners(self._namespace).events}/"
+        return "--events-addr="
 
     def _follow(self, process, probes):
         self._report(ready=False)

@@ -4,9 +4,10 @@ import sys
 
 from . import data, tools
 from .go_builds import BUILDS
+from .pod import ONLY_IN_FULL_CLUSTER
 
 
-def prepare(*, go):
+def prepare(*, go, full=False):
     for version in tools.FLUX_VERSIONS:
         tools.flux(version)
     tools.program("gpg")
@@ -15,8 +16,9 @@ def prepare(*, go):
         for version in tools.HELM_VERSIONS:
             tools.helm(version)
         for name in BUILDS:
-            tools.program(name)
+            if full or name not in ONLY_IN_FULL_CLUSTER:
+                tools.program(name)
 
 
 if __name__ == "__main__":
-    prepare(go="--go" in sys.argv)
+    prepare(go="--go" in sys.argv, full=True)

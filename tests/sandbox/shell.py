@@ -1,4 +1,7 @@
-"""`./dev sandbox`: runs a shell, or one command, with a fresh sandbox."""
+"""`./dev sandbox`: runs a shell, or one command, with a fresh sandbox.
+
+A first argument `--plain` leaves out helm-controller and notification-controller, and so their builds.
+"""
 
 import contextlib
 import os
@@ -17,10 +20,10 @@ NOT_INHERITED = ("DOCKER_CONFIG", "KUBE", "PULUMI_", "SSH_AUTH_SOCK", "XDG_")
 
 
 @contextlib.contextmanager
-def sandbox(folder):
+def sandbox(folder, full=False):
     """Start everything, and yield the environment that leads to it."""
     with (
-        Cluster(folder / "cluster") as cluster,
+        Cluster(folder / "cluster", full=full) as cluster,
         GitServer(folder / "git") as git,
         Registry(folder / "registry") as registry,
     ):
@@ -56,13 +59,15 @@ def run(command, environment):
     return status if status >= 0 else 128 - status
 
 
-def main(command):
+def main(arguments):
+    full = arguments[:1] != ["--plain"]
+    command = arguments if full else arguments[1:]
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _frame: sys.exit(128 + received))
-    prepare(go=True)
+    prepare(go=True, full=full)
     with (
         tempfile.TemporaryDirectory(prefix="flux-sandbox-", ignore_cleanup_errors=True) as folder,
-        sandbox(Path(folder)) as environment,
+        sandbox(Path(folder), full) as environment,
     ):
         if not command:
             announce(f"The sandbox is ready, with its logs in {folder}. Leave the shell to remove it.")

@@ -1,0 +1,48 @@
+"""A chart of our own for the real helm-controller, and ways to look at what it makes of it."""
+
+import json
+
+from tests.e2e import story
+from tests.sandbox import wait_until
+
+HELM_API = "helm.toolkit.fluxcd.io/v2"
+
+
+def chart(folder, name="db"):
+    """The files of a chart with one Deployment, which has the name of the release."""
+    workload = story.deployment("{{ .Release.Name }}", None)
+    workload["metadata"]["annotations"] = {"size": "{{ .Values.size }}"}
+    return {
+        f"{folder}/Chart.yaml": f"apiVersion: v2\nname: {name}\nversion: 1.0.0\n",
+        f"{folder}/templates/workload.yaml": json.dumps(workload),
+    }
+
+
+def release(name, namespace="default", *, source="apps", path="./charts/db", **spec):
+    """A HelmRelease of a chart in one of Flux's GitRepositories. Its Deployment goes to the namespace `default`."""
+    template = {"chart": path, "sourceRef": {"kind": "GitRepository", "name": source, "namespace": "flux-system"}}
+    usual = {"interval": "1h", "chart": {"spec": template}, "releaseName": name, "targetNamespace": "default"}
+    return story.manifest(HELM_API, "HelmRelease", name, namespace, spec=usual | spec)
+
+
+def installed(cluster, name, namespace="default"):
+    """The newest entry of its history, once helm-controller has done all that the spec asks for."""
+
+    def newest():
+        live = cluster.get("HelmRelease", name, namespace) or {}
+        for found in live.get("status", {}).get("conditions", ()):
+            if (found["type"], found["status"]) == ("Ready", "True"):
+                return found["observedGeneration"] == live["metadata"]["generation"] and live["status"]["history"][0]
+        return None
+
+    return wait_until(newest, 120, f"the HelmRelease {name} to be ready")
+
+
+def workload(cluster, name):
+    return story.uid(cluster.get("Deployment", name, "default"))
+
+
+def history(cluster):
+    """The names of Helm's records, in all namespaces."""
+    records = (item for item in cluster.list("Secret") if item["type"] == "helm.sh/release.v1")
+    return sorted(item["metadata"]["name"].removeprefix("sh.helm.release.v1.") for item in records)
