@@ -107,8 +107,8 @@ def _release(item: Object, look_up: Lookup) -> _Release:
 
 def _chart(release: Object, look_up: Lookup) -> Object:
     """The spec of its template, or of the source that it names in place of one."""
-    if named := release["spec"].get("chartRef"):
-        return _spec(source_of(release | {"spec": {"sourceRef": named}}), look_up)
+    if release["spec"].get("chartRef"):
+        return _spec(source_of(release), look_up)
     return (release["spec"].get("chart") or {}).get("spec") or {}
 
 

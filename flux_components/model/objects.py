@@ -97,14 +97,14 @@ def managers_of(item: Object) -> list[str]:
 
 
 def source_of(reader: Object) -> Ref:
-    """Of a Kustomization or a HelmRelease."""
+    """Of a Kustomization, a HelmChart or a HelmRelease."""
     named = source_named_by(reader)
     return Ref(SOURCE_API, named["kind"], named.get("namespace") or reader["metadata"]["namespace"], named["name"])
 
 
 def source_named_by(reader: Object) -> Object:
     spec = reader["spec"]
-    named: Object = spec.get("chartRef") or (spec["chart"]["spec"] if "chart" in spec else spec)["sourceRef"]
+    named: Object = spec.get("chartRef") or spec.get("sourceRef") or spec["chart"]["spec"]["sourceRef"]
     return named
 
 
