@@ -9,9 +9,10 @@ from typing import Any, NoReturn
 
 import click
 
-from flux_components.cli import report
+from flux_components.cli import report, review
 from flux_components.fleet.export import stack_objects
 from flux_components.fleet.file import Fleet, Member, read_fleet
+from flux_components.fleet.groups import grouped, own_words
 from flux_components.fleet.interruption import Interruption
 from flux_components.fleet.project import open_project
 from flux_components.fleet.results import Result, State
@@ -37,7 +38,7 @@ def _choice_options(command: _Command) -> _Command:
 def _run_options(command: _Command) -> _Command:
     options = (
         click.option("-v", "--verbose", is_flag=True, help="Show Pulumi's own output for each cluster."),
-        click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table."),
+        click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text."),
         click.option("--timeout", default="30m", show_default=True, metavar="DURATION", help="For one cluster."),
         click.option(
             "-p", "--parallel", type=click.IntRange(min=1), default=4, show_default=True, help="Clusters at a time."
@@ -66,8 +67,11 @@ def fleet() -> None:
 @_run_options
 @_refresh
 @click.option("--check", is_flag=True, help="Exit with 3 if there are changes.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 def preview(file: Path, selectors: Sequence[str], check: bool, **options: Any) -> None:
-    """Show what up would change."""
+    """Show what up would change, once for all clusters that get the same change."""
+    if options["markdown"] and options["as_json"]:
+        raise click.UsageError("--markdown and --json both replace the usual output. Keep one of them.")
     _run(Runner.preview, *_read_with_secrets(file, selectors), unfinished=[State.PENDING] * check, **options)
 
 
@@ -142,6 +146,7 @@ def _run(
     as_json: bool,
     verbose: bool,
     refresh: bool = False,
+    markdown: bool = False,
     unfinished: Sequence[State] = (),
 ) -> NoReturn:
     seconds = scalars.seconds(scalars.duration("--timeout", timeout))
@@ -153,6 +158,9 @@ def _run(
         results = operation(Runner(project, chosen, parallel, progress, refresh))
     if as_json:
         report.print_json(whole.name, operation.__name__, results)
+    elif operation is Runner.preview:
+        groups = grouped(results, {member.name: own_words(member) for member in chosen})
+        click.echo((review.as_markdown if markdown else review.on_screen)(whole.name, groups))
     else:
         report.print_table(results)
     states = {result.state for result in results}

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import textwrap
 import threading
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import click
@@ -14,6 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from flux_components.cli.review import some, totals
 from flux_components.fleet.results import Result, State
 
 _COLOURS = {
@@ -24,14 +25,14 @@ _COLOURS = {
     State.PENDING: "cyan",
 }
 _UNWRAPPED = 1000
-_MOST_NAMES = 5
 
 
 class Display:
-    """A bar at a terminal, and everywhere a line for each cluster that ends."""
+    """A bar at a terminal, and a line for each cluster that ends, which a preview's bar makes needless."""
 
     def __init__(self, bar: Progress, command: str, total: int, verbose: bool) -> None:
         self._bar, self._verbose = bar, verbose
+        self._is_quiet = command == "preview" and not verbose and not bar.disable
         self._task = bar.add_task(command, total=total, running="")
         self._running: dict[str, None] = {}
         self._lock = threading.Lock()
@@ -39,15 +40,16 @@ class Display:
     def started(self, cluster: str) -> None:
         with self._lock:
             self._running[cluster] = None
-            self._bar.update(self._task, running=_names(list(self._running)))
+            self._bar.update(self._task, running=some(list(self._running)))
 
     def finished(self, result: Result, output: str) -> None:
         with self._lock:
             if result.cluster in self._running:
                 del self._running[result.cluster]
                 shown = f"\n{textwrap.indent(output.rstrip(), '  ')}" if self._verbose and output else ""
-                self.note(f"{result.cluster}: {result.state} in {result.seconds:.0f} s{shown}")
-            self._bar.update(self._task, advance=1, running=_names(list(self._running)))
+                if not self._is_quiet:
+                    self.note(f"{result.cluster}: {result.state} in {result.seconds:.0f} s{shown}")
+            self._bar.update(self._task, advance=1, running=some(list(self._running)))
 
     def note(self, text: str) -> None:
         # A terminal that has gone away must not keep the runs from ending well.
@@ -82,9 +84,8 @@ def print_table(results: Sequence[Result]) -> None:
         for text in filter(None, (result.message, *(f"Warning: {warning}" for warning in result.warnings))):
             said[text].append(result.cluster)
     for text, clusters in said.items():
-        console.print(Text(f"\n{_names(clusters)}:\n{textwrap.indent(text, '  ')}"), soft_wrap=True)
-    counts = Counter(result.state for result in results)
-    console.print(Text("\n" + ", ".join(f"{count} {state}" for state, count in counts.items())))
+        console.print(Text(f"\n{some(clusters)}:\n{textwrap.indent(text, '  ')}"), soft_wrap=True)
+    console.print(Text(f"\n{totals(results)}"))
 
 
 def _cells(result: Result) -> list[Text]:
@@ -99,8 +100,3 @@ def _cells(result: Result) -> list[Text]:
         Text(", ".join(f"{count} {change}" for change, count in result.changes.items())),
         Text(f"{result.seconds:.0f} s"),
     ]
-
-
-def _names(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")

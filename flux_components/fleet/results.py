@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from flux_components.fleet.changes import Change
+
 
 class State(StrEnum):
     CURRENT = "current"
@@ -32,3 +34,8 @@ class Result:
     message: str | None = None
     warnings: list[str] = field(default_factory=list)
     seconds: float = 0
+    plan: list[Change] = field(default_factory=list)
+    """From a preview, as are the two below."""
+    notes: list[str] = field(default_factory=list)
+    revisions: dict[str, str] = field(default_factory=dict)
+    """What the forecast built, by Kustomization."""

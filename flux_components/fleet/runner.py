@@ -9,13 +9,14 @@ from itertools import groupby
 from typing import Protocol, TypeVar
 
 from flux_components.errors import FluxError
-from flux_components.fleet import live, shared_roots
+from flux_components.fleet import changes, live, shared_roots
 from flux_components.fleet.confirmation import Confirmation
 from flux_components.fleet.file import Member
 from flux_components.fleet.interruption import StoppedError
 from flux_components.fleet.project import Project
 from flux_components.fleet.results import Result, State
 from flux_components.fleet.stacks import ClusterStack, Record
+from flux_components.forecast.layout import HEADING
 from flux_components.model.objects import listing
 from flux_components.options.scalars import is_exact_version
 from flux_components.run.run import FORGET_VARIABLE, Run
@@ -85,7 +86,14 @@ class Runner:
     def _preview(self, member: Member, stack: ClusterStack, result: Result) -> None:
         record = self._inspect(member, stack, result)
         if result.state is State.PENDING:
-            stack.preview(record, refresh=self.refresh)
+            forecasts = stack.preview(record, refresh=self.refresh)
+            foreseen = [change for forecast in forecasts for change in changes.of_forecast(forecast)]
+            result.plan = sorted({*stack.log.plan, *foreseen})
+            built = (one for forecast in forecasts for one in forecast["kustomizations"] if one["revision"])
+            result.revisions = {f"{one['namespace']}/{one['name']}": one["revision"] for one in built}
+            # The plan has the forecast, and whole.
+            result.notes = [text for text in stack.log.notes if not text.startswith(HEADING)]
+            stack.log.warnings = [text for text in stack.log.warnings if not text.startswith(HEADING)]
             result.state, result.message = State.PENDING if stack.log.changes else State.CURRENT, None
 
     def _status(self, member: Member, stack: ClusterStack, result: Result) -> None:

@@ -16,6 +16,7 @@ from flux_components.fleet.file import PROJECT, Member
 from flux_components.fleet.project import Project, anchored_origin
 from flux_components.fleet.pulumi_cli import cause_of
 from flux_components.fleet.secrets import Secret
+from flux_components.model.forecast import FORECAST_VARIABLE
 from flux_components.render.text import to_yaml
 
 KUBECONFIG_KEY = "kubernetes:kubeconfig"
@@ -69,13 +70,29 @@ class ClusterStack:
         wanted = fingerprint(self._plain_config() | secrets, PROJECT)
         return record.last == "update succeeded" and record.outputs.get("fingerprint") == wanted
 
-    def preview(self, record: Record, *, refresh: bool) -> None:
+    def preview(self, record: Record, *, refresh: bool) -> list[dict[str, Any]]:
+        """Returns the forecasts of its components, in their JSON form."""
+        variables = {FORECAST_VARIABLE: str(self._project.folder / "forecasts"), **self._workspace.env_vars}
+        self._workspace.env_vars, folder = variables, Path(variables[FORECAST_VARIABLE])
+        name = self._stack.name.rpartition("/")[2]
+
+        def written() -> set[tuple[Path, int]]:
+            found = set()
+            for file in folder.glob(f"{name}-*.json"):
+                # It may be that of a stack with a longer name, which is running too.
+                with contextlib.suppress(FileNotFoundError):
+                    found.add((file, file.stat().st_mtime_ns))
+            return found
+
+        earlier = written()
         with self._configured(create=not record.exists):
             try:
                 self._run(self._stack.preview, refresh=refresh, diff=True)
             finally:
                 if not record.exists:
                     self._workspace.remove_stack(self._stack.name)
+        texts = [file.read_text(encoding="utf-8") for file, _ in sorted(written() - earlier)]
+        return [json.loads(text) for text in texts if f"urn:pulumi:{name}::" in text.partition('"refusal"')[0]]
 
     def up(self, record: Record, *, refresh: bool) -> dict[str, Any]:
         """Returns the outputs that are no secret."""

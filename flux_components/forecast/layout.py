@@ -8,11 +8,12 @@ from flux_components.forecast.effects import Action
 from flux_components.forecast.naming import FieldChange
 from flux_components.forecast.report import KustomizationReport, ObjectReport
 
+HEADING = "Flux will then"
 SCREEN_LINES = 20
 """For what is created or changed. What may be deleted is always listed in full."""
 _SCREEN_FIELDS = 3
 _SCREEN_VALUE = 60
-_SIGNS = {Action.CREATE: "+", Action.CHANGE: "~", Action.PRUNE: "-", Action.UNKNOWN: "?"}
+SIGNS = {Action.CREATE: "+", Action.CHANGE: "~", Action.PRUNE: "-", Action.UNKNOWN: "?"}
 _VERBS = {
     Action.REMAKE: "deleted and made anew",
     Action.UNINSTALL: "uninstalled and installed anew",
@@ -20,7 +21,7 @@ _VERBS = {
     Action.RACE: "may be pruned",
     Action.UNKNOWN: "may change",
 }
-_STATES = {"suspended": "is suspended. Once resumed:", "removed": "is removed."}
+STATES = {"suspended": "is suspended. Once resumed:", "removed": "is removed."}
 _HARMLESS = (Action.CREATE, Action.CHANGE, Action.UNKNOWN)
 
 
@@ -35,13 +36,14 @@ def as_markdown(title: str, report: Sequence[KustomizationReport], refusal: str 
         [title, *_lines(report, None)[0]],
         *([_escaped(line) for line in text.splitlines()] for text in filter(None, [refusal])),
     ]
-    fence = "`" * max(
-        3, 1 + max((len(run) for block in blocks for run in re.findall("`+", "\n".join(block))), default=0)
-    )
     headings = ("### Flux forecast", "### Refused")
-    return "\n".join(
-        "\n".join((heading, "", fence, *block, fence, "")) for heading, block in zip(headings, blocks, strict=False)
-    )
+    return "\n".join(f"{heading}\n\n{fenced(block)}\n" for heading, block in zip(headings, blocks, strict=False))
+
+
+def fenced(lines: Sequence[str], language: str = "") -> str:
+    """A code block that no line can end."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", "\n".join(lines))), default=0))
+    return "\n".join((fence + language, *lines, fence))
 
 
 def printable(text: str) -> str:
@@ -51,7 +53,7 @@ def printable(text: str) -> str:
 def _lines(report: Sequence[KustomizationReport], room: int | None) -> tuple[list[str], int]:
     shown = [one for one in report if one.objects or one.state != "applies"]
     revisions = {one.revision for one in shown or report} - {None}
-    heading = f"Flux will then, at {min(map(str, revisions))}" if len(revisions) == 1 else "Flux will then"
+    heading = f"{HEADING}, at {min(map(str, revisions))}" if len(revisions) == 1 else HEADING
     if not shown:
         return [_escaped(f"{heading}{',' * (len(revisions) == 1)} change nothing else.")], 0
     is_ambiguous = len({one.namespace for one in report}) > 1
@@ -69,27 +71,27 @@ def _lines(report: Sequence[KustomizationReport], room: int | None) -> tuple[lis
             lines.append(f"  {label:{max(map(len, labels))}}   {_summary(one)}{at}")
         width = max((len(item.name) for item in listed), default=0)
         for item in listed:
-            first, *rest = [*_details(item, is_brief=is_brief)] or [""]
-            lines.append(f"    {_SIGNS.get(item.action, '!')} {item.name:{width}}   {first}".rstrip())
+            first, *rest = [*details(item, is_brief=is_brief)] or [""]
+            lines.append(f"    {SIGNS.get(item.action, '!')} {item.name:{width}}   {first}".rstrip())
             lines += [f"      {'':{width}}   {line}" for line in rest]
     return [*map(_escaped, lines)], left_out
 
 
 def _summary(one: KustomizationReport) -> str:
-    counts = Counter(_SIGNS.get(item.action, "!") for item in one.objects)
+    counts = Counter(SIGNS.get(item.action, "!") for item in one.objects)
     numbers = "   ".join(f"{sign} {counts[sign]}" for sign in "+~-!?" if counts[sign])
     if one.reason:
         return "   ".join(filter(None, (f"{one.state}: {one.reason}", numbers)))
     rest = {"suspended": "no change", "removed": "What it applied stays."}.get(one.state)
-    return " ".join(filter(None, (_STATES.get(one.state), numbers or rest)))
+    return " ".join(filter(None, (STATES.get(one.state), numbers or rest)))
 
 
-def _details(item: ObjectReport, *, is_brief: bool) -> Iterator[str]:
+def details(item: ObjectReport, *, is_brief: bool) -> Iterator[str]:
     notes = [": ".join(filter(None, (_VERBS.get(item.action), item.reason))), _with(item.takes_along)]
     if note := "; ".join(filter(None, (*notes, "also without this run" * item.without_this_run))):
         yield note
     if not is_brief:
-        yield from (f"{_path(one.path)}: {_values(one, None)}" for one in item.fields)
+        yield from (f"{field_path(one.path)}: {_values(one, None)}" for one in item.fields)
         yield from (f"- {name}" for name in item.takes_along)
     elif item.fields:
         fields = [f"{_short(one)}: {_values(one, _SCREEN_VALUE)}" for one in item.fields[:_SCREEN_FIELDS]]
@@ -104,7 +106,7 @@ def _with(names: Sequence[str]) -> str:
     return said and f"with {said}"
 
 
-def _path(path: Sequence[str | int]) -> str:
+def field_path(path: Sequence[str | int]) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
 
 

@@ -76,6 +76,9 @@ def test_an_upgrade_reaches_the_canary_first_and_a_failing_canary_stops_it(fleet
 
     fleet.flux["version"] = "2.9.4"
     start = other.audit_mark()
+    shown = fleet.run("preview", table=True).stdout
+    assert "\n2 clusters to change: canary, other\n" in shown and shown.count("v2.8.8 -> v2.9.4") == 2
+    assert "containers.manager.image: ghcr.io/fluxcd/source-controller:" in shown and "Ready" not in shown
     with story.rejecting(canary, "deployments", "kustomize-controller"):
         report = fleet.run("up", exits=1)
     assert report.states == {"canary": "failed", "other": "held"}
@@ -169,6 +172,9 @@ def test_what_counts_as_left_to_do(fleet, git, cluster, second_cluster):
 
     fleet.environment["REGION"] = "hidden-two"
     assert fleet.run("status", exits=3).states == {"only": "pending"}
+    shown = fleet.run("preview", "--markdown", table=True).stdout
+    assert "~ Secret/flux-system/root-variables   data.region: [secret] changes" in shown and "hidden-" not in shown
+    assert "\n~ ConfigMap/default/hello   data.region: [secret] -> [secret]" in shown
     fleet.run("up")
     assert cluster.get("ConfigMap", "team", "default")["data"] == {"region": "hidden-two"}
 

@@ -152,7 +152,7 @@ def test_commands_in_running_text_exist(block):
 
 @each([block for block in written_in("text") if block.page != pages.TUTORIAL])
 def test_output_starts_with_a_heading_that_the_package_prints(block):
-    heading = block.text.partition(":\n")[0].partition(", at ")[0]
+    heading = re.split(r":\s|, at ", block.text)[0]
     assert any(re.search(f'"{re.escape(heading)}[":]', file.read_text()) for file in PACKAGE.rglob("*.py"))
 
 

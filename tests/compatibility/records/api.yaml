@@ -250,8 +250,8 @@ command flux-components fleet: [destroy, export, preview, status, up]
 command flux-components fleet destroy: [--json, --parallel, --select, --timeout, --verbose, --yes, -l, -p, -v, -y,
   file]
 command flux-components fleet export: [--select, -l, file]
-command flux-components fleet preview: [--check, --json, --parallel, --refresh, --select, --timeout, --verbose,
-  -l, -p, -v, file]
+command flux-components fleet preview: [--check, --json, --markdown, --parallel, --refresh, --select, --timeout,
+  --verbose, -l, -p, -v, file]
 command flux-components fleet status: [--json, --parallel, --select, --timeout, --verbose, -l, -p, -v, file]
 command flux-components fleet up: [--json, --parallel, --refresh, --select, --timeout, --verbose, -l, -p, -v, file]
 command flux-components render: [--cluster, --distribution, --namespace, --version, file]
