@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import pulumi
+
 from flux_components.components.flux_bootstrap_git import FluxBootstrapGit
 from flux_components.components.flux_bootstrap_oci import FluxBootstrapOci
 from flux_components.components.flux_install import FluxInstall
@@ -77,17 +79,19 @@ class FluxConfig:
         keys = platform.make_age_keys(self.arguments)
         arguments = self.with_keys(lambda name: keys[name].private_key) if keys else self.arguments
         mode, lifecycle = _MODES[self.mode], _only(arguments, LifecycleArgs)
-        flux = mode.deploy({key: value for key, value in arguments.items() if key in mode.fields})
-        receivers = platform.make_receivers(arguments, flux.installer, flux.sources, lifecycle)
-        return replace(flux, outputs=flux.outputs | platform.outputs(keys, receivers))
+        first = pulumi.ResourceOptions(depends_on=platform.make_prerequisites(arguments))
+        flux = mode.deploy({key: value for key, value in arguments.items() if key in mode.fields}, first)
+        releases = platform.make_releases(arguments, flux.installer, lifecycle)
+        receivers = platform.make_receivers(arguments, flux.installer, lifecycle, flux.sources, releases)
+        return replace(flux, outputs=flux.outputs | platform.outputs(keys, releases, receivers))
 
 
 def _only(arguments: Arguments, *groups: type) -> dict[str, Any]:
     return {key: value for key, value in arguments.items() if any(key in group.__annotations__ for group in groups)}
 
 
-def _install(arguments: Arguments) -> Deployed:
-    installer = FluxInstall(_INSTALLER, **_only(arguments, InstallArgs))
+def _install(arguments: Arguments, opts: pulumi.ResourceOptions) -> Deployed:
+    installer = FluxInstall(_INSTALLER, opts, **_only(arguments, InstallArgs))
     if "source" not in arguments:
         return Deployed(installer, None, {})
     root = FluxSync(_SYNC, install=installer, **_only(arguments, SyncArgs, LifecycleArgs))
@@ -95,13 +99,13 @@ def _install(arguments: Arguments) -> Deployed:
     return Deployed(installer, root.object_name, {"revision": root.revision}, syncs)
 
 
-def _git(arguments: Arguments) -> Deployed:
-    flux = FluxBootstrapGit(_INSTALLER, **arguments)
+def _git(arguments: Arguments, opts: pulumi.ResourceOptions) -> Deployed:
+    flux = FluxBootstrapGit(_INSTALLER, opts, **arguments)
     return Deployed(flux, flux.namespace, {"revision": flux.revision, "commit": flux.commit}, _sources(flux, arguments))
 
 
-def _oci(arguments: Arguments) -> Deployed:
-    flux = FluxBootstrapOci(_INSTALLER, **arguments)
+def _oci(arguments: Arguments, opts: pulumi.ResourceOptions) -> Deployed:
+    flux = FluxBootstrapOci(_INSTALLER, opts, **arguments)
     return Deployed(flux, flux.namespace, {"revision": flux.revision, "digest": flux.digest}, _sources(flux, arguments))
 
 
@@ -113,9 +117,9 @@ def _sources(bootstrap: Installer, arguments: Arguments) -> dict[str, Any]:
     return {_SYNC: bootstrap} | further
 
 
-def _operator(arguments: Arguments) -> Deployed:
+def _operator(arguments: Arguments, opts: pulumi.ResourceOptions) -> Deployed:
     managed = {key: arguments[key] for key in _MANAGED_BY if key in arguments}
-    operator = FluxOperator(_OPERATOR, **_only(arguments, LifecycleArgs) | arguments["operator"])
+    operator = FluxOperator(_OPERATOR, opts, **_only(arguments, LifecycleArgs) | arguments["operator"])
     flux = FluxInstance(_INSTALLER, operator=operator, **_only(arguments, InstanceArgs) | managed)
     if "source" not in arguments:
         return Deployed(flux, None, {})
@@ -143,7 +147,7 @@ def _make_further_syncs(
 @dataclass(frozen=True)
 class _Mode:
     fields: Mapping[str, Field]
-    deploy: Callable[[Arguments], Deployed]
+    deploy: Callable[[Arguments, pulumi.ResourceOptions], Deployed]
 
 
 _OPTIONAL_SYNC = {key: replace(one, is_required=False) for key, one in fields_of(SyncArgs).items()}
@@ -198,7 +202,7 @@ def flux_config(node: Node, path: str, secrets: Secrets, declared: Collection[st
             raise OptionError("syncs", f'"{_SYNC}" is the name of the first sync. Use another.')
         lifecycle, delivery = lifecycle_settings(arguments), delivery_settings(arguments)
     names = [_SYNC, *(sync.name for sync in syncs)] if "source" in arguments else []
-    platform.check(node, path, arguments, names, flux.controllers.selected)
+    platform.check(node, path, arguments, syncs=names, controllers=flux.controllers.selected, secrets=[*declared, *keys])
     return FluxConfig(mode, arguments, flux.version, flux.controllers, lifecycle, delivery, with_keys)
 
 

@@ -18,6 +18,9 @@ from tests.e2e.story import decoded
 GIT = {"git": {"url": "https://git.example.test/fleet.git"}}
 OCI = {"oci": {"url": "oci://registry.example.test/apps"}}
 INSTALL = {"mode": "install", "version": "2.9.4", "source": GIT}
+CHART = {"source": {"helm": {"url": "https://charts.example.test"}}, "chart": "db", "version": "1.0.0"}
+STEP = "pulumi-python:dynamic/flux-components:"
+SECRET = {"secret": "taken"}
 FLEET = """\
 name: prod
 defaults:
@@ -91,6 +94,48 @@ def test_a_receiver_is_retained_with_the_rest_unless_it_says_otherwise():
     }
 
 
+@pytest.mark.parametrize(
+    ("mode", "first"),
+    [
+        ({"mode": "install"}, "flux"),
+        ({"mode": "git"}, "flux"),
+        ({"mode": "oci", "source": OCI, "signing": False}, "flux"),
+        ({"mode": "operator", "operator": {"version": "0.58.1"}}, "operator"),
+    ],
+)
+def test_flux_waits_for_the_prerequisites_and_a_release_for_those_that_it_is_after(mode, first):
+    result = deployed(
+        **mode,
+        helm_prerequisites={"cilium": CHART | {"target_namespace": "kube-system"}},
+        helm_releases={"app": CHART | {"after": ["db", "in-git"]}, "db": CHART},
+        receivers={"charts": {"type": "generic", "resources": ["db"]}},
+    )
+    network = result.resource(f"{STEP}HelmInstall", "prerequisite-cilium-release")
+    assert network.inputs["releaseName"] == "cilium"
+    assert network.urn in result.resource(f"{STEP}Claim", f"{first}-claim").depends_on
+    assert [one["name"] for one in result.object("HelmRelease", "app").manifest["spec"]["dependsOn"]] == ["db", "in-git"]
+    earlier = result.resource(f"{STEP}ReleaseReady", "release-db-ready")
+    assert earlier.urn in result.resource(f"{STEP}Claim", "release-app-claim").depends_on
+    (asked,) = result.object("Receiver", "charts").manifest["spec"]["resources"]
+    assert (asked["kind"], asked["name"]) == ("HelmRepository", "db")
+
+
+def test_secret_values_go_where_their_paths_say_and_a_charts_own_key_called_secret_stays():
+    values = {"secret": "as-it-is", "tls": {"secret": "web-tls"}, "env": [{"name": "A"}], "probe": None}
+    secrets = {path: {"secret": "word"} for path in ("tls.key", "env[0].value", r"files.app\.ini")}
+    options = INSTALL | release(values=values, secret_values=secrets)
+    config = flux_config(Node.of(options), "flux", str.upper, ["word"])
+    assert config.arguments["helm_releases"]["db"]["values"] == values | {
+        "tls": {"secret": "web-tls", "key": "WORD"},
+        "env": [{"name": "A", "value": "WORD"}],
+        "files": {"app.ini": "WORD"},
+    }
+
+
+def release(**fields):
+    return {"helm_releases": {"db": CHART | fields}}
+
+
 def hook(**fields):
     return {"receivers": {"hook": {"type": "github", **fields}}}
 
@@ -105,6 +150,17 @@ def hook(**fields):
         ({"age_keys": {"taken": {}}}, "flux.age_keys.taken: is the name of a secret too."),
         ({"receivers": {"my_hook": {"type": "github"}}}, 'flux.receivers.my_hook: "my_hook" is not a valid name.'),
         ({"receivers": {"hook": {}}}, 'flux.receivers.hook: lacks "type".'),
+        ({"helm_prerequisites": {"cni": CHART}}, 'flux.helm_prerequisites.cni: lacks "target_namespace".'),
+        ({"helm_prerequisites": {"cni": {"chart": "./cni"}}}, 'flux.helm_prerequisites.cni: lacks "source".'),
+        (release(version=None), "flux.helm_releases.db.version: is required"),
+        (release(version=1.1), "flux.helm_releases.db.version: expected text, got a number."),
+        (release(after=["db"]), "flux.helm_releases: these wait for each other: db."),
+        (release(values={"a": [{"b": SECRET}]}), "flux.helm_releases.db.values: would give the chart a secret's name"),
+        (release(secret_values={"a": "hunter2"}), "flux.helm_releases.db.secret_values.a: is a credential"),
+        (release(secret_values={"a..b": SECRET}), 'flux.helm_releases.db.secret_values: "a..b" is no path.'),
+        (release(secret_values={"a[0]": SECRET}), 'flux.helm_releases.db.secret_values: "a[0]" is set already, or'),
+        (release(values={"a": 1}, secret_values={"a": SECRET}), 'flux.helm_releases.db.secret_values: "a" is set'),
+        (release() | {"controllers": {"components": ["source-controller"]}}, "flux.helm_releases.db: needs helm-con"),
         (hook(type="gitea"), 'flux.receivers.hook.type: "gitea" is not known.'),
         (hook(token="hunter2"), "flux.receivers.hook.token: is a credential"),
         (hook(ready_timeout="soon"), 'flux.receivers.hook.ready_timeout: "soon" is not'),
