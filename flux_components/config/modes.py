@@ -202,7 +202,9 @@ def flux_config(node: Node, path: str, secrets: Secrets, declared: Collection[st
             raise OptionError("syncs", f'"{_SYNC}" is the name of the first sync. Use another.')
         lifecycle, delivery = lifecycle_settings(arguments), delivery_settings(arguments)
     names = [_SYNC, *(sync.name for sync in syncs)] if "source" in arguments else []
-    platform.check(node, path, arguments, syncs=names, controllers=flux.controllers.selected, secrets=[*declared, *keys])
+    platform.check(
+        node, path, arguments, syncs=names, controllers=flux.controllers.selected, secrets=[*declared, *keys]
+    )
     return FluxConfig(mode, arguments, flux.version, flux.controllers, lifecycle, delivery, with_keys)
 
 

@@ -113,7 +113,10 @@ def test_flux_waits_for_the_prerequisites_and_a_release_for_those_that_it_is_aft
     network = result.resource(f"{STEP}HelmInstall", "prerequisite-cilium-release")
     assert network.inputs["releaseName"] == "cilium"
     assert network.urn in result.resource(f"{STEP}Claim", f"{first}-claim").depends_on
-    assert [one["name"] for one in result.object("HelmRelease", "app").manifest["spec"]["dependsOn"]] == ["db", "in-git"]
+    assert [one["name"] for one in result.object("HelmRelease", "app").manifest["spec"]["dependsOn"]] == [
+        "db",
+        "in-git",
+    ]
     earlier = result.resource(f"{STEP}ReleaseReady", "release-db-ready")
     assert earlier.urn in result.resource(f"{STEP}Claim", "release-app-claim").depends_on
     (asked,) = result.object("Receiver", "charts").manifest["spec"]["resources"]

@@ -284,6 +284,13 @@ configuration Controllers: [affinity, annotations, anti_affinity, anti_affinity=
 configuration Dependency: [name, namespace, namespace=secret, ready_expr, ready_expr=secret]
 configuration DockerConfigAuth: [config, config=secret]
 configuration Export: [namespace, spec]
+configuration FluxHelmRelease: [adopt, after, after=Dependency, allow_prune, chart, chart=secret, create_namespace,
+  force_destroy, interval, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync,
+  prune_on_destroy, ready_timeout, reconcile_strategy, reconcile_strategy=ChartVersion, reconcile_strategy=Revision,
+  release_name, release_name=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets,
+  retain=sync, secret_values, service_account, service_account=secret, source, source=SourceRef, source=bucket,
+  source=git, source=helm, source=oci, storage_namespace, storage_namespace=secret, suspend, target_namespace, target_namespace=secret,
+  timeout, values, values_from, values_from=ValuesFrom, version, version=secret, wait_for_ready]
 configuration FluxReceiver: [adopt, events, events=secret, force_destroy, protect, protect=controllers, protect=crds,
   protect=namespace, protect=secrets, protect=sync, ready_timeout, resource_filter, resource_filter=secret, resources,
   resources=ReceiverResource, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
@@ -298,6 +305,10 @@ configuration GitSource: [auth, auth=basic, auth=bearer, auth=existing, auth=git
   verify_mode, verify_mode=both, verify_mode=commit, verify_mode=tag]
 configuration HealthCheckExpression: [api_version, api_version=secret, current, current=secret, failed, failed=secret,
   in_progress, in_progress=secret, kind, kind=secret]
+configuration HelmPrerequisite: [adopt, chart, chart=secret, create_namespace, protect, ready_timeout, release_name,
+  release_name=secret, retain, secret_values, source, source=helm, source=oci, target_namespace, target_namespace=secret,
+  values, version, version=secret, wait_for_ready]
+configuration HelmSource: [auth, auth=basic, auth=existing, timeout, tls, tls=Tls, tls=existing, url, url=secret]
 configuration IgnoreDrift: [paths, target]
 configuration Image: [digest, digest=secret, name, name=secret, new_name, new_name=secret, new_tag, new_tag=secret]
 configuration Include: [from_path, from_path=secret, repository, repository=secret, to_path, to_path=secret]
@@ -336,6 +347,8 @@ configuration Sync: [after, after=Dependency, allow_prune, always_substitute, bu
   target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom]
 configuration Tls: [ca, ca=secret, certificate, certificate=secret, key, key=secret]
 configuration Toleration: [effect, key, operator, tolerationSeconds, value]
+configuration ValuesFrom: [kind, kind=ConfigMap, kind=Secret, name, name=secret, optional, target_path, target_path=secret,
+  values_key, values_key=secret]
 configuration VariablesFrom: [kind, kind=ConfigMap, kind=Secret, name, name=secret, optional]
 configuration WorkloadIdentity: [provider, provider=aws, provider=azure, provider=gcp, service_account, service_account=secret]
 configuration access_key: [access_key, access_key=AccessKeyAuth]
@@ -352,59 +365,61 @@ configuration fleet: [backend, clusters, defaults, defaults=cluster, export, exp
   secrets_provider]
 configuration git: [git, git=GitSource]
 configuration github_app: [github_app, github_app=GitHubAppAuth]
+configuration helm: [helm, helm=HelmSource]
 configuration mode-git: [adopt, age_keys, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
   build_metadata=transformerAnnotations, commit_options, commit_options=CommitOptions, common_annotations, common_labels,
   components, components=secret, controllers, controllers=Controllers, decryption, decryption=Sops, decryption=existing,
   delete_files, distribution, drift_interval, force, force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression,
-  health_checks, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval,
-  managed_by, managed_by=git, managed_by=pulumi, mode, mode=git, name_prefix, name_prefix=secret, name_suffix, name_suffix=secret,
-  namespace, namespace=existing, namespace=secret, patches, path, path=secret, protect, protect=controllers, protect=crds,
-  protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy, push_auth, push_auth=basic, push_auth=bearer,
-  push_auth=github_app, push_auth=ssh, push_proxy, push_proxy=Proxy, push_tls, push_tls=Tls, ready_timeout, receivers,
-  remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing, remote_kubeconfig=secret, retain,
-  retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync, retry_interval, secret_name, service_account,
-  service_account=secret, shared_generation, source, source=bucket, source=git, source=oci, suspend, syncs, syncs=Sync,
-  target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom, version,
-  wait_for_ready]
+  health_checks, helm_prerequisites, helm_releases, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components,
+  images, images=Image, interval, managed_by, managed_by=git, managed_by=pulumi, mode, mode=git, name_prefix, name_prefix=secret,
+  name_suffix, name_suffix=secret, namespace, namespace=existing, namespace=secret, patches, path, path=secret,
+  protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy,
+  push_auth, push_auth=basic, push_auth=bearer, push_auth=github_app, push_auth=ssh, push_proxy, push_proxy=Proxy,
+  push_tls, push_tls=Tls, ready_timeout, receivers, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
+  remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
+  retry_interval, secret_name, service_account, service_account=secret, shared_generation, source, source=bucket,
+  source=git, source=oci, suspend, syncs, syncs=Sync, target_namespace, target_namespace=secret, timeout, variables,
+  variables_from, variables_from=VariablesFrom, version, wait_for_ready]
 configuration mode-install: [adopt, age_keys, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
   build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, controllers,
   controllers=Controllers, decryption, decryption=Sops, decryption=existing, distribution, drift_interval, force,
-  force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression, health_checks, ignore_drift,
-  ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval, mode, mode=install, name_prefix,
-  name_prefix=secret, name_suffix, name_suffix=secret, namespace, namespace=existing, namespace=secret, patches,
-  path, path=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync,
-  prune, prune_on_destroy, ready_timeout, receivers, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
-  remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
-  retry_interval, service_account, service_account=secret, source, source=bucket, source=git, source=oci, suspend,
-  syncs, syncs=Sync, target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom,
-  version, wait_for_ready]
+  force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression, health_checks, helm_prerequisites,
+  helm_releases, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval,
+  mode, mode=install, name_prefix, name_prefix=secret, name_suffix, name_suffix=secret, namespace, namespace=existing,
+  namespace=secret, patches, path, path=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets,
+  protect=sync, prune, prune_on_destroy, ready_timeout, receivers, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom,
+  remote_kubeconfig=existing, remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace,
+  retain=secrets, retain=sync, retry_interval, service_account, service_account=secret, source, source=bucket, source=git,
+  source=oci, suspend, syncs, syncs=Sync, target_namespace, target_namespace=secret, timeout, variables, variables_from,
+  variables_from=VariablesFrom, version, wait_for_ready]
 configuration mode-oci: [adopt, age_keys, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
   build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, controllers,
   controllers=Controllers, decryption, decryption=Sops, decryption=existing, distribution, drift_interval, force,
-  force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression, health_checks, ignore_drift,
-  ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval, mode, mode=oci, name_prefix,
-  name_prefix=secret, name_suffix, name_suffix=secret, namespace, namespace=existing, namespace=secret, patches,
-  path, path=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync,
-  prune, prune_on_destroy, push_auth, push_auth=basic, push_auth=bearer, push_auth=docker_config, push_proxy, push_proxy=Proxy,
-  push_tls, push_tls=Tls, ready_timeout, receivers, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing,
-  remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace, retain=secrets, retain=sync,
-  retry_interval, service_account, service_account=secret, shared_generation, signing, signing=False, signing=Signing,
-  signing=secret, source, source=bucket, source=git, source=oci, suspend, syncs, syncs=Sync, target_namespace, target_namespace=secret,
-  timeout, variables, variables_from, variables_from=VariablesFrom, version, wait_for_ready]
+  force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression, health_checks, helm_prerequisites,
+  helm_releases, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval,
+  mode, mode=oci, name_prefix, name_prefix=secret, name_suffix, name_suffix=secret, namespace, namespace=existing,
+  namespace=secret, patches, path, path=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets,
+  protect=sync, prune, prune_on_destroy, push_auth, push_auth=basic, push_auth=bearer, push_auth=docker_config,
+  push_proxy, push_proxy=Proxy, push_tls, push_tls=Tls, ready_timeout, receivers, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom,
+  remote_kubeconfig=existing, remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace,
+  retain=secrets, retain=sync, retry_interval, service_account, service_account=secret, shared_generation, signing,
+  signing=False, signing=Signing, signing=secret, source, source=bucket, source=git, source=oci, suspend, syncs,
+  syncs=Sync, target_namespace, target_namespace=secret, timeout, variables, variables_from, variables_from=VariablesFrom,
+  version, wait_for_ready]
 configuration mode-operator: [adopt, age_keys, allow_prune, always_substitute, build_metadata, build_metadata=originAnnotations,
   build_metadata=transformerAnnotations, common_annotations, common_labels, components, components=secret, controllers,
   controllers=Controllers, decryption, decryption=Sops, decryption=existing, distribution, distribution=secret,
   distribution_auth, distribution_auth=basic, distribution_auth=bearer, distribution_auth=docker_config, distribution_auth=existing,
   drift_interval, force, force_destroy, health_check_expressions, health_check_expressions=HealthCheckExpression,
-  health_checks, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components, images, images=Image, interval,
-  managed_by, managed_by=git, managed_by=pulumi, migrate_resources, mode, mode=operator, name_prefix, name_prefix=secret,
-  name_suffix, name_suffix=secret, operator, operator=OperatorArgs, patches, path, path=secret, protect, protect=controllers,
-  protect=crds, protect=namespace, protect=secrets, protect=sync, prune, prune_on_destroy, ready_timeout, receivers,
-  reconcile_artifact_every, reconcile_every, reconcile_timeout, remote_kubeconfig, remote_kubeconfig=KubeconfigFrom,
-  remote_kubeconfig=existing, remote_kubeconfig=secret, retain, retain=controllers, retain=crds, retain=namespace,
-  retain=secrets, retain=sync, retry_interval, service_account, service_account=secret, source, source=bucket, source=git,
-  source=oci, suspend, sync_name, syncs, syncs=Sync, target_namespace, target_namespace=secret, timeout, variables,
-  variables_from, variables_from=VariablesFrom, variant, variant=enterprise-alpine, variant=enterprise-distroless,
+  health_checks, helm_prerequisites, helm_releases, ignore_drift, ignore_drift=IgnoreDrift, ignore_missing_components,
+  images, images=Image, interval, managed_by, managed_by=git, managed_by=pulumi, migrate_resources, mode, mode=operator,
+  name_prefix, name_prefix=secret, name_suffix, name_suffix=secret, operator, operator=OperatorArgs, patches, path,
+  path=secret, protect, protect=controllers, protect=crds, protect=namespace, protect=secrets, protect=sync, prune,
+  prune_on_destroy, ready_timeout, receivers, reconcile_artifact_every, reconcile_every, reconcile_timeout, remote_kubeconfig,
+  remote_kubeconfig=KubeconfigFrom, remote_kubeconfig=existing, remote_kubeconfig=secret, retain, retain=controllers,
+  retain=crds, retain=namespace, retain=secrets, retain=sync, retry_interval, service_account, service_account=secret,
+  source, source=bucket, source=git, source=oci, suspend, sync_name, syncs, syncs=Sync, target_namespace, target_namespace=secret,
+  timeout, variables, variables_from, variables_from=VariablesFrom, variant, variant=enterprise-alpine, variant=enterprise-distroless,
   variant=enterprise-distroless-fips, variant=upstream-alpine, version, wait, wait_for_ready]
 configuration oci: [oci, oci=OciSource]
 configuration secret: [secret]
