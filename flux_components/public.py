@@ -6,11 +6,13 @@ from flux_components.components.age_key import AgeKey
 from flux_components.components.deploy_key import DeployKey
 from flux_components.components.flux_bootstrap_git import FluxBootstrapGit
 from flux_components.components.flux_bootstrap_oci import FluxBootstrapOci
+from flux_components.components.flux_helm_release import FluxHelmRelease
 from flux_components.components.flux_install import FluxInstall
 from flux_components.components.flux_instance import FluxInstance
 from flux_components.components.flux_operator import FluxOperator
 from flux_components.components.flux_receiver import FluxReceiver
 from flux_components.components.flux_sync import FluxSync
+from flux_components.components.helm_prerequisite import HelmPrerequisite
 from flux_components.components.installer import Installer
 from flux_components.components.oci_artifact import OciArtifact
 from flux_components.components.signing_key import SigningKey
@@ -42,6 +44,7 @@ from flux_components.options.credentials import (
 )
 from flux_components.options.existing import Existing
 from flux_components.options.git_publishing import CommitOptions
+from flux_components.options.helm import HelmReleaseArgs, HelmSource, ValuesFrom
 from flux_components.options.kustomization import (
     Dependency,
     HealthCheckExpression,
@@ -50,6 +53,7 @@ from flux_components.options.kustomization import (
     KubeconfigFrom,
     VariablesFrom,
 )
+from flux_components.options.prerequisite import HelmPrerequisiteArgs
 from flux_components.options.profiles import Sharding, Storage
 from flux_components.options.receiver import ReceiverArgs, ReceiverResource
 from flux_components.options.signing import Signing
@@ -75,6 +79,7 @@ __all__ = [
     "FluxBootstrapGit",
     "FluxBootstrapOci",
     "FluxError",
+    "FluxHelmRelease",
     "FluxInstall",
     "FluxInstance",
     "FluxOperator",
@@ -84,6 +89,10 @@ __all__ = [
     "GitHubAppAuth",
     "GitSource",
     "HealthCheckExpression",
+    "HelmPrerequisite",
+    "HelmPrerequisiteArgs",
+    "HelmReleaseArgs",
+    "HelmSource",
     "IgnoreDrift",
     "Image",
     "Include",
@@ -112,6 +121,7 @@ __all__ = [
     "Sync",
     "SyncArgs",
     "Tls",
+    "ValuesFrom",
     "VariablesFrom",
     "WorkloadIdentity",
     "render",

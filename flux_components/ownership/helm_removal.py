@@ -3,8 +3,9 @@
 from flux_components.clients.kube.cluster import Cluster, wait_until_none
 from flux_components.clients.kube.finalizers import still_terminating
 from flux_components.errors import ClusterError
+from flux_components.model.chart_templates import templated_source
 from flux_components.model.marks import owner_of, released_marks
-from flux_components.model.objects import SOURCE_API, Object, Ref, condition
+from flux_components.model.objects import Object, Ref, condition
 from flux_components.model.secrecy import kubectl_get
 from flux_components.ownership.helm_history import Target, annotate, installed, read_history, rivals_of
 from flux_components.ownership.sync_removal import can_prune, remove_flux_object
@@ -37,8 +38,7 @@ def remove(cluster: Cluster, item: Object, *, prunes: bool, seconds: float, forc
     # Flux uninstalls nothing for a suspended one, and leaves its HelmChart too.
     live = cluster.patch(ref, {"spec": {"suspend": True}}) or live
     _leave(cluster, live, target)
-    named = live.get("status", {}).get("helmChart")
-    if chart := named and cluster.get(Ref.parse(f"{SOURCE_API} HelmChart {named}"), metadata_only=True):
+    if chart := (named := templated_source(live)) and cluster.get(named, metadata_only=True):
         remove_flux_object(cluster, chart, seconds)
     return remove_flux_object(cluster, item, seconds, grace=0)
 

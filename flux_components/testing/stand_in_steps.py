@@ -3,6 +3,7 @@
 A step's own `settle` does the work wherever it can. Given a connection that is unknown, it reaches nothing.
 """
 
+import functools
 import hashlib
 import json
 from collections.abc import Callable
@@ -15,16 +16,20 @@ from flux_components.model.claim import ClaimRequest
 from flux_components.model.connection import Connection
 from flux_components.model.objects import Ref
 from flux_components.model.operator_handover import Running
+from flux_components.model.prerequisite import HelmClaimRequest
 from flux_components.model.publishing import HandoverRecord
 from flux_components.model.stored import UNKNOWN, Props, decode, encode, inputs, is_known
 from flux_components.model.upgrade import CrdsRecord
 from flux_components.ownership.wanted import wanted_by
 from flux_components.program import Program
 from flux_components.render.receiver import webhook_path
+from flux_components.run.declarations import prerequisite_ref
 from flux_components.run.run import Run
 from flux_components.steps.claim import ClaimProvider
 from flux_components.steps.generated import AgeKeysProvider, TokenProvider
+from flux_components.steps.prerequisite import HelmClaimProvider
 from flux_components.steps.step import Step
+from flux_components.testing import stand_in_helm
 from flux_components.testing.stand_in_publishing import COMMIT, StandInPublishing
 from flux_components.upgrade import crds
 
@@ -50,6 +55,8 @@ class StandInSteps:
             return self._publishing.outputs(step, component, given)
         if step == "Claim":
             return self._claim(given)
+        if step == "HelmClaim":
+            return self._helm_claim(given)
         if step in _GENERATING:
             settled = (provider := _GENERATING[step](self._run)).checked({}, given)
             return settled if self._is_preview else dict(provider.create(settled).outs or {})
@@ -71,9 +78,20 @@ class StandInSteps:
         request = decode(ClaimRequest, given)
         if not isinstance(request.connection, Connection):
             return props
-        cluster = f"stand-in-{hashlib.sha256(json.dumps(encode(request.connection)).encode()).hexdigest()[:16]}"
+        cluster = _cluster_behind(request.connection)
         if (wanted := wanted_by(request, None, _CLAIM_ID)).is_namespace_known:
             self._run.declarations.declare(cluster, request.owner, wanted.objects)
+        return props | inputs(cluster=cluster)
+
+    def _helm_claim(self, given: Props) -> Props:
+        props = _StandInHelmClaim(self._run).checked({}, given | inputs(connection=UNKNOWN))
+        request = decode(HelmClaimRequest, given)
+        if not isinstance(request.connection, Connection):
+            return props
+        cluster = _cluster_behind(request.connection)
+        if isinstance(request.namespace, str) and isinstance(request.release_name, str):
+            release = prerequisite_ref(request.namespace, request.release_name)
+            self._run.declarations.declare(cluster, request.owner, [release])
         return props | inputs(cluster=cluster)
 
     def _found(self, step: str, component: str, props: Props) -> Props:
@@ -87,6 +105,11 @@ class StandInSteps:
             case "ReceiverReady":
                 ref = Ref.parse(props["receiver"])
                 return inputs(path=webhook_path("stand-in", ref.name, ref.namespace))
+            case "ReleaseReady":
+                manifest_of = functools.partial(self._manifest_of, component)
+                return inputs(version=stand_in_helm.version_of_release(manifest_of(props["release"]), manifest_of))
+            case "HelmInstall":
+                return inputs(version=stand_in_helm.version_of_prerequisite(props["chart"]))
             case "OperatorStatus":
                 return inputs(running=encode(self._running(self._manifest_of(component, props["subject"]))))
         return {}
@@ -118,6 +141,15 @@ def crd_manifests(props: Props) -> list[Props]:
 class _StandInClaim(ClaimProvider):
     def new_id(self, request: ClaimRequest) -> str:
         return _CLAIM_ID
+
+
+class _StandInHelmClaim(HelmClaimProvider):
+    def new_id(self) -> str:
+        return _CLAIM_ID
+
+
+def _cluster_behind(connection: Connection) -> str:
+    return f"stand-in-{hashlib.sha256(json.dumps(encode(connection)).encode()).hexdigest()[:16]}"
 
 
 def _source_of_instance(spec: Props) -> Props:

@@ -30,13 +30,14 @@ kind: KIND
 metadata:
   name: {{ .Release.Name }}
 spec:
-  selector: {matchLabels: {app: {{ .Release.Name }}}}
+  selector: {matchLabels: {app: {{ .Release.Name }} }}
   template:
-    metadata: {labels: {app: {{ .Release.Name }}}}
+    metadata: {labels: {app: {{ .Release.Name }} }}
     spec:
       hostNetwork: HOST
       tolerations: [{operator: Exists}]
-      containers: [{name: main, image: "example.test/{{ .Chart.Name }}:{{ .Values.image | default "1" }}"}]
+      nodeSelector: {kubernetes.io/hostname: {{ .Values.node | default "sandbox" }} }
+      containers: [{name: main, image: "example.test/{{ .Chart.Name }}"}]
 """
 
 
