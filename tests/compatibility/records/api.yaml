@@ -92,6 +92,14 @@ FluxBootstrapOci takes: [adopt, allow_prune, always_substitute, build_metadata, 
   namespace, opts, opts at 2, patches, path, protect, prune, prune_on_destroy, push_auth, push_proxy, push_tls,
   ready_timeout, remote_kubeconfig, retain, retry_interval, service_account, shared_generation, signing, source,
   suspend, syncs, target_namespace, timeout, variables, variables_from, version, wait_for_ready]
+FluxHelmRelease defaults: [after=()]
+FluxHelmRelease has: [claim, config_map, guard, helm_release, host_keys, namespace, object_name, provider, ready,
+  release_name, secrets, source, version]
+FluxHelmRelease requires: [name and source]
+FluxHelmRelease takes: [adopt, after, allow_prune, chart, create_namespace, force_destroy, install, interval, name,
+  name at 1, namespace, object_name, opts, opts at 2, protect, prune_on_destroy, ready_timeout, reconcile_strategy,
+  release_name, retain, service_account, source, storage_namespace, suspend, target_namespace, timeout, values,
+  values_from, version, wait_for_ready]
 FluxInstall has: [claim, crds, deployments, guard, migration, namespace, namespace_resource, objects, provider,
   pull_secret, ready, version]
 FluxInstall is: [Installer]
@@ -143,6 +151,20 @@ GitSource takes: [auth, branch, commit, ignore, include, provider, proxy, recurs
 HealthCheckExpression has: [api_version, current, failed, in_progress, kind]
 HealthCheckExpression requires: [api_version and current]
 HealthCheckExpression takes: [api_version, current, failed, in_progress, kind]
+HelmPrerequisite has: [claim, release, release_name, target_namespace, version]
+HelmPrerequisite requires: [name and target_namespace]
+HelmPrerequisite takes: [adopt, chart, create_namespace, name, name at 1, opts, opts at 2, protect, ready_timeout,
+  release_name, retain, source, target_namespace, values, version, wait_for_ready]
+HelmPrerequisiteArgs requires: [target_namespace]
+HelmPrerequisiteArgs takes: [adopt, chart, create_namespace, protect, ready_timeout, release_name, retain, source,
+  target_namespace, values, version, wait_for_ready]
+HelmReleaseArgs requires: [source]
+HelmReleaseArgs takes: [adopt, allow_prune, chart, create_namespace, force_destroy, interval, protect, prune_on_destroy,
+  ready_timeout, reconcile_strategy, release_name, retain, service_account, source, storage_namespace, suspend,
+  target_namespace, timeout, values, values_from, version, wait_for_ready]
+HelmSource has: [auth, timeout, tls, url]
+HelmSource requires: [url]
+HelmSource takes: [auth, timeout, tls, url, url at 1]
 IgnoreDrift has: [paths, target]
 IgnoreDrift requires: [paths]
 IgnoreDrift takes: [paths, paths at 1, target]
@@ -238,6 +260,10 @@ SyncArgs takes: [allow_prune, always_substitute, build_metadata, common_annotati
 Tls has: [ca, certificate, key]
 Tls requires: [nothing]
 Tls takes: [ca, certificate, key]
+ValuesFrom defaults: [optional=False]
+ValuesFrom has: [kind, name, optional, target_path, values_key]
+ValuesFrom requires: [kind and name]
+ValuesFrom takes: [kind, kind at 1, name, name at 2, optional, target_path, values_key]
 VariablesFrom defaults: [optional=False]
 VariablesFrom has: [kind, name, optional]
 VariablesFrom requires: [kind and name]
@@ -428,11 +454,12 @@ configuration stack: [config]
 configuration workload_identity: [workload_identity, workload_identity=WorkloadIdentity]
 flux_components: [AccessKeyAuth, AgeKey, ArtifactError, BasicAuth, BearerAuth, BucketSource, ClusterError, CommitOptions,
   ControllerOptions, Controllers, DeliveryArgs, Dependency, DeployKey, DistributionError, DockerConfigAuth, Existing,
-  FluxBootstrapGit, FluxBootstrapOci, FluxError, FluxInstall, FluxInstance, FluxOperator, FluxReceiver, FluxSync,
-  GitError, GitHubAppAuth, GitSource, HealthCheckExpression, IgnoreDrift, Image, Include, InstallArgs, Installer,
-  InstanceArgs, KubeconfigFrom, LifecycleArgs, OciArtifact, OciSource, OidcIdentity, OperatorArgs, OptionError,
-  OwnershipError, Proxy, ReceiverArgs, ReceiverResource, Sharding, Signing, SigningKey, Sops, SourceRef, SshAuth,
-  Storage, Sts, Sync, SyncArgs, Tls, VariablesFrom, WorkloadIdentity, render]
+  FluxBootstrapGit, FluxBootstrapOci, FluxError, FluxHelmRelease, FluxInstall, FluxInstance, FluxOperator, FluxReceiver,
+  FluxSync, GitError, GitHubAppAuth, GitSource, HealthCheckExpression, HelmPrerequisite, HelmPrerequisiteArgs, HelmReleaseArgs,
+  HelmSource, IgnoreDrift, Image, Include, InstallArgs, Installer, InstanceArgs, KubeconfigFrom, LifecycleArgs,
+  OciArtifact, OciSource, OidcIdentity, OperatorArgs, OptionError, OwnershipError, Proxy, ReceiverArgs, ReceiverResource,
+  Sharding, Signing, SigningKey, Sops, SourceRef, SshAuth, Storage, Sts, Sync, SyncArgs, Tls, ValuesFrom, VariablesFrom,
+  WorkloadIdentity, render]
 flux_components.config: [run_stack]
 flux_components.testing: [KubernetesObject, Publication, Resource, Result, run]
 render defaults: [namespace='flux-system']
