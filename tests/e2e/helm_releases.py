@@ -1,8 +1,6 @@
-"""A chart of our own for the real helm-controller, and ways to look at what it makes of it."""
+"""HelmReleases for the real helm-controller, and ways to look at what it makes of them."""
 
-import json
-
-from tests.e2e import story
+from tests.e2e import charts, story
 from tests.sandbox import wait_until
 
 HELM_API = "helm.toolkit.fluxcd.io/v2"
@@ -10,18 +8,15 @@ HELM_API = "helm.toolkit.fluxcd.io/v2"
 
 def chart(folder, name="db"):
     """The files of a chart with one Deployment, which has the name of the release."""
-    workload = story.deployment("{{ .Release.Name }}", None)
-    workload["metadata"]["annotations"] = {"size": "{{ .Values.size }}"}
-    return {
-        f"{folder}/Chart.yaml": f"apiVersion: v2\nname: {name}\nversion: 1.0.0\n",
-        f"{folder}/templates/workload.yaml": json.dumps(workload),
-    }
+    return charts.files(name, "1.0.0", folder=folder)
 
 
 def release(name, namespace="default", *, source="apps", path="./charts/db", **spec):
     """A HelmRelease of a chart in one of Flux's GitRepositories. Its Deployment goes to the namespace `default`."""
     template = {"chart": path, "sourceRef": {"kind": "GitRepository", "name": source, "namespace": "flux-system"}}
     usual = {"interval": "1h", "chart": {"spec": template}, "releaseName": name, "targetNamespace": "default"}
+    # Helm looks for health only every five seconds.
+    usual |= {action: {"disableWait": True} for action in ("install", "upgrade", "uninstall")}
     return story.manifest(HELM_API, "HelmRelease", name, namespace, spec=usual | spec)
 
 
