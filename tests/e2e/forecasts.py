@@ -55,7 +55,7 @@ class Forecast:
 
 
 class Flux:
-    def __init__(self, cluster, git, folder, *, is_strict=True):
+    def __init__(self, cluster, git, folder, *, is_strict=True, version=VERSION):
         self.cluster, self.git, self.folder = cluster, git, folder
         self.kubeconfig = cluster.kubeconfig.read_text()
         self._requests = itertools.count()
@@ -64,7 +64,7 @@ class Flux:
             components=["source-controller", "kustomize-controller", "helm-controller"],
             overrides={"kustomize-controller": ControllerOptions(extra_args=flags)},
         )
-        objects = render(version=VERSION, distribution=data.distribution(), controllers=controllers)
+        objects = render(version=version, distribution=data.distribution(), controllers=controllers)
         cluster.apply(*objects, story.git_secret(git, "flux-system"))
         wait_until(lambda: cluster.kubectl("get", "kustomizations,gitrepositories", check=False) == "", what="the CRDs")
 

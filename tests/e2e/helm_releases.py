@@ -25,10 +25,11 @@ def installed(cluster, name, namespace="default"):
 
     def newest():
         live = cluster.get("HelmRelease", name, namespace) or {}
-        for found in live.get("status", {}).get("conditions", ()):
-            if (found["type"], found["status"]) == ("Ready", "True"):
-                return found["observedGeneration"] == live["metadata"]["generation"] and live["status"]["history"][0]
-        return None
+        status = live.get("status", {})
+        is_ready = any((one["type"], one["status"]) == ("Ready", "True") for one in status.get("conditions", ()))
+        # The controller writes its conditions a moment before the rest.
+        is_current = is_ready and status["observedGeneration"] == live["metadata"]["generation"]
+        return is_current and next(iter(status.get("history", ())), None)
 
     return wait_until(newest, 120, f"the HelmRelease {name} to be ready")
 

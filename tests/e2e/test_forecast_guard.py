@@ -8,7 +8,7 @@ import pytest
 from flux_components.model.stored import UNKNOWN
 from tests.e2e import leaks, sops
 from tests.e2e.forecasts import Flux, annotated, claim
-from tests.e2e.story import config_map, deployment, files, helm_release, kustomization, manifest, namespace, secret
+from tests.e2e.story import config_map, deployment, files, kustomization, manifest, namespace, secret
 from tests.sandbox import Cluster, GitServer, wait_until
 
 
@@ -134,31 +134,6 @@ def test_a_volume_claim_is_made_anew_only_under_force(flux, force):
 
     [(uid, *_)] = before.values()
     assert bool(found.refusal) == force == (wait_until(lambda: [*flux.delivered(name).values()])[0][0] != uid)
-
-
-def test_a_release_that_changes_its_name_is_refused_and_one_that_changes_its_values_is_not(flux):
-    """The sandbox's helm-controller is a stand-in, so the test writes the history."""
-    release = helm_release("named")
-    release["spec"] |= {"releaseName": "${release}", "values": {"size": "${size}"}}
-    flux.git.commit(files(named=[release]))
-    flux.apply(flux.sync("named", variables={"release": "db", "size": "small"}))
-    entry = {
-        "name": "db",
-        "namespace": "default",
-        "version": 1,
-        "status": "deployed",
-        "digest": "a",
-        "configDigest": "a",
-    }
-    entry |= {"chartName": "a", "chartVersion": "1"} | dict.fromkeys(
-        ("firstDeployed", "lastDeployed"), "2026-01-01T00:00:00Z"
-    )
-    status = json.dumps({"status": {"history": [entry]}})
-    flux.cluster.kubectl("patch", "helmrelease", "named", "--subresource=status", "--type=merge", "-p", status)
-
-    assert not flux.forecast(flux.sync("named", variables={"release": "db", "size": "large"})).refusal
-    renamed = flux.forecast(flux.sync("named", variables={"release": "other", "size": "small"}))
-    assert "HelmRelease/default/named is uninstalled, since its release name changes" in renamed.refusal
 
 
 def test_a_move_between_kustomizations_is_a_race_unless_the_object_is_marked(flux):

@@ -181,8 +181,9 @@ def test_a_fleet_needs_only_what_was_ready_and_expects_no_more_supplies():
 
 
 def test_a_chain_runs_through_health_checks_dependencies_and_charts_and_ends_on_a_cycle():
-    chart = story.manifest("source.toolkit.fluxcd.io/v1", "HelmChart", "chart", HERE, spec={})
-    chart = live(chart | {"spec": {"sourceRef": {"kind": "GitRepository", "name": "apps"}}}, "False", "InvalidChart")
+    spec = {"chart": "./db", "sourceRef": {"kind": "GitRepository", "name": "apps"}}
+    chart = story.manifest("source.toolkit.fluxcd.io/v1", "HelmChart", "chart", HERE, spec=spec)
+    chart = live(chart, "False", "InvalidChart")
     release = live(story.helm_release("database"), "False", "SourceNotReady", helmChart=f"{HERE}/chart")
     base = checking(name="base", spec={"wait": True}, inventory=listing(source(), release))
     top = checking(name="top", spec={"wait": True}, inventory=listing(child(name="well"), child()))
