@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 from flux_components.clients.git import CommitSettings, GitError, GitUnavailableError, Remote, publish, workspace
 from tests.sandbox import ProxyServer, wait_until
 from tests.sandbox.git import become_new_user
+from tests.sandbox.web import Response
 
 PASSPHRASE = "marked-passphrase"
 
@@ -151,6 +152,30 @@ def test_the_usual_proxy_and_ca_variables_apply(git, home, monkeypatch):
     with ProxyServer() as proxy:
         monkeypatch.setenv("https_proxy", proxy.address)
         assert write(git.https_url, {"bearerToken": git.token}).pushed and proxy.connections
+
+
+def test_no_proxy_is_read_as_the_flux_cli_reads_it(git, monkeypatch):
+    with ProxyServer() as proxy:
+        monkeypatch.setenv("https_proxy", proxy.address)
+        # curl knows neither a port nor "*.".
+        monkeypatch.setenv("NO_PROXY", f"*.corp.example,{git.https_url.split('/')[2]}")
+        assert write(git.https_url, git.https_credentials).pushed and not proxy.connections
+
+
+def test_a_token_serves_where_the_server_also_offers_windows_logins(git, monkeypatch):
+    """As Azure DevOps Server does."""
+    offer = Response(401, headers={"WWW-Authenticate": 'Basic realm="sandbox"', "www-authenticate": "NTLM"})
+    monkeypatch.setattr("tests.sandbox.git.UNAUTHORIZED", offer)
+    assert [write(git.https_url, git.https_credentials).commit] == git.log()
+    wrong = git.https_credentials | {"password": "marked and wrong"}
+    assert all("refused the credential" in failure(url, wrong) for url in (git.https_url, git.redirector()))
+
+
+@pytest.mark.parametrize("status", [502, 504])
+def test_a_gateway_that_fails_once_is_tried_again(git, monkeypatch, status):
+    backend, faults = git._run_backend, [Response(status)]
+    monkeypatch.setattr(git, "_run_backend", lambda request: faults.pop() if faults else backend(request))
+    assert write(git.https_url, git.https_credentials).pushed and not faults
 
 
 def test_without_a_credential_the_users_helper_logs_in(git, home, monkeypatch):

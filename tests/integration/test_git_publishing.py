@@ -114,6 +114,17 @@ def test_a_server_with_the_older_protocol_and_no_single_files_works(git, home, a
     assert git.files() == {"a": "a", "b": "aa"}
 
 
+@pytest.mark.parametrize("language", ["de", "fr"])
+def test_the_users_language_changes_nothing(git, home, monkeypatch, language):
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    monkeypatch.setenv("LANGUAGE", language)
+    if b"not a git repo" in subprocess.run(["git", "--git-dir", home, "log"], capture_output=True).stderr:
+        pytest.skip("This Git has no translations.")
+    test_a_server_with_the_older_protocol_and_no_single_files_works(git, home, "true")
+    with pytest.raises(GitError, match="refused the credential"):
+        write(Remote(git.https_url, git.https_credentials | {"password": "wrong"}), {"c": b"c"})
+
+
 def test_a_missing_branch_starts_from_the_default_branch(git, remote):
     tip = git.commit({"a": "a"})
     with snapshot(remote, "new") as missing:

@@ -47,6 +47,8 @@ class Access:
     settings: dict[str, str]
     secrets: list[str] = field(default_factory=list)
     """What no error may show."""
+    unasked_login: dict[str, str] = field(default_factory=dict)
+    """Settings that send the password before the server asks for it."""
 
     def git(self, *arguments: str, **more_settings: str) -> tuple[list[str], dict[str, str | None]]:
         """A command and its variables. The settings' values travel in the latter, which other users cannot see."""

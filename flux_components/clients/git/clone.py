@@ -137,7 +137,17 @@ class Clone:
         return found
 
     def _contact(self, *arguments: str, settings: dict[str, str] | None = None, stdin: bytes = b"") -> Outcome:
-        command, variables = self._access.git(*arguments, **settings or {})
+        outcome = self._try(arguments, settings or {}, stdin)
+        if not outcome.succeeded and "Authentication failed" in outcome.stderr and self._access.unasked_login:
+            # Offered NTLM too, as by Azure DevOps Server, Git picks that, and a token serves only as Flux sends it.
+            second = self._try(arguments, (settings or {}) | self._access.unasked_login, stdin)
+            if not failures.lacks_login(second):
+                self._access.settings |= self._access.unasked_login
+                return second
+        return outcome
+
+    def _try(self, arguments: Sequence[str], settings: dict[str, str], stdin: bytes) -> Outcome:
+        command, variables = self._access.git(*arguments, **settings)
         pauses = list(BUSY_SERVER_PAUSES)
         while True:
             outcome = self._workspace.run(command, variables, stdin)

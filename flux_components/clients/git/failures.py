@@ -14,7 +14,8 @@ _NOISE = re.compile(
     r"|Delta compression|$)|hint:|To |Done$|@@@|Please make sure you have|and the repository exists"
     r"|error: failed to push some refs|warning: filtering not recognized"
 )
-_PASSING = re.compile(r"(kex|ssh)_exchange_identification|returned error: (429|503)")
+_PASSING = re.compile(r"(kex|ssh)_exchange_identification|returned error: (429|50[234])")
+_NO_LOGIN = re.compile(r"Authentication failed|could not read (Username|Password)|returned error: 30\d")
 _RACE = re.compile(
     r"\[rejected\]|cannot lock ref|failed to (update ref|lock)|incorrect old value|reference already exists"
     r"|non-fast-forward|shallow update not allowed|already been updated by another client"
@@ -85,6 +86,11 @@ def found_nothing(fetch: Outcome) -> bool:
 def is_passing(outcome: Outcome) -> bool:
     """Whether a busy server turned the connection away."""
     return not outcome.timed_out and bool(_PASSING.search(outcome.stderr)) and "the proxy" not in outcome.stderr
+
+
+def lacks_login(outcome: Outcome) -> bool:
+    """Whether Git stopped where it was asked for a login, or at a redirect that its login may not follow."""
+    return not outcome.succeeded and bool(_NO_LOGIN.search(outcome.stderr))
 
 
 def of_fetch(url: str, outcome: Outcome, secrets: Iterable[str]) -> GitError:

@@ -1,6 +1,5 @@
 """Sets up Git's logins, certificates and proxy for HTTP."""
 
-import base64
 import contextlib
 import os
 import re
@@ -13,6 +12,7 @@ from flux_components.clients.git.access import Access
 from flux_components.clients.git.errors import GitError
 from flux_components.clients.git.remote import Remote
 from flux_components.clients.git.workspace import Workspace
+from flux_components.clients.http import proxies
 from flux_components.model.github_apps import app_of
 
 _CA_VARIABLES = ("GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
@@ -31,6 +31,9 @@ def use_credentials(access: Access, remote: Remote, workspace: Workspace) -> Non
         return
 
     access.variables |= {"HOME": str(workspace.folder), "NETRC": None}  # Or curl would log in from ~/.netrc.
+    if not proxy and proxies.is_excepted(remote.url):
+        # curl knows only some of the forms that Go reads there.
+        access.variables["no_proxy"] = urlsplit(remote.url).hostname
     if "tls.crt" in credentials:
         _use_client_certificate(access, remote, workspace)
     if app_of(credentials):
@@ -56,9 +59,12 @@ def _use_password(access: Access, remote: Remote, username: str, password: str) 
     server = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
     # Not `echo` or `printf`, which where they are not built in would have the password among their arguments.
     script = 'test "$1" != get || printenv FLUX_GIT_LOGIN'
-    access.settings[f"credential.{server}.helper"] = f"!sh -c {shlex.quote(script)} sh"
+    helper = f"credential.{server}.helper"
+    access.settings[helper] = f"!sh -c {shlex.quote(script)} sh"
     access.variables["FLUX_GIT_LOGIN"] = f"username={username}\npassword={password}"
-    access.secrets += [password, base64.b64encode(f"{username}:{password}".encode()).decode()]
+    basic = proxies.basic_authorization(f"{username}:{password}".encode())
+    access.unasked_login = {helper: "", "http.extraHeader": f"Authorization: {basic}", "http.followRedirects": "false"}
+    access.secrets += [password, basic.removeprefix("Basic ")]
 
 
 def _use_client_certificate(access: Access, remote: Remote, workspace: Workspace) -> None:

@@ -42,7 +42,8 @@ class Workspace:
                 silence=SILENCE_SECONDS,
                 output_limit=OUTPUT_LIMIT,
                 stdin=stdin,
-                variables=variables,
+                # What a program says is read, and Git and gpg would say it in the user's language.
+                variables={**variables, "LANGUAGE": "C"},
                 detached=True,
                 watch=self._watch,
                 check_limits=False,

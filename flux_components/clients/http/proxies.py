@@ -39,10 +39,15 @@ def _variable(name: str) -> str:
 
 
 def _is_direct(url: str) -> bool:
+    return is_loopback(urlsplit(url).hostname or "") or is_excepted(url)
+
+
+def is_excepted(url: str) -> bool:
+    """By NO_PROXY, as Go reads it."""
     parts = urlsplit(url)
     host, port = parts.hostname or "", str(parts.port or (443 if parts.scheme == "https" else 80))
     entries = filter(None, map(str.strip, _variable("no_proxy").lower().split(",")))
-    return is_loopback(host) or any(_covers(entry, host, port) for entry in entries)
+    return any(_covers(entry, host, port) for entry in entries)
 
 
 def _covers(entry: str, host: str, port: str) -> bool:
