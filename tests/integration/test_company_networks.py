@@ -13,6 +13,8 @@ from flux_components.clients import host_keys
 from flux_components.clients.git import CommitSettings, GitError, Remote, publish
 from flux_components.clients.http import tls
 from flux_components.clients.http.transport import Limits, Transport
+from flux_components.clients.kube.endpoint import open_endpoint
+from flux_components.clients.kube.kubeconfig import Selection
 from flux_components.options import addresses
 from flux_components.releases.distribution import fetch_manifests
 from flux_components.releases.operator_distribution import fetch_operator
@@ -23,7 +25,9 @@ from tests.integration.distribution_origins import (
     WebServer,
     isolate,
     pack,
+    refusal,
     release_assets,
+    self_signed_certificate,
     sha256,
     write,
 )
@@ -69,6 +73,26 @@ def test_a_lax_ca_serves_for_the_proxy_to_a_cluster(lax_server):
     lax_server.routes["http://cluster.sandbox.test/version"] = Answer(body="1.34")
     transport = Transport(tls.context, lambda _: lax_server.url)
     assert transport.send("GET", "http://cluster.sandbox.test/version", (), None, Limits(30, 30, 30)).content == b"1.34"
+
+
+@pytest.mark.parametrize("other_file", [None, "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
+def test_a_ca_that_is_installed_on_the_machine_is_trusted(lax_server, tmp_path, monkeypatch, other_file):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    lax_server.publish(f"/v{VERSION}", release_assets())
+    assert "is not trusted" in refusal(lax_server.url)
+    monkeypatch.setattr(tls, "_MACHINE_BUNDLES", (tmp_path / "absent.pem", tmp_path / "ca.pem"))
+    if other_file:
+        # OpenSSL finds a certificate in a folder by the hash of its subject.
+        folder = write(tmp_path / "certs", {"11a9ec0d.0": (tmp_path / "ca.pem").read_text()})
+        monkeypatch.setattr(tls, "_MACHINE_FOLDERS", (folder,))
+        monkeypatch.setenv(other_file, str(self_signed_certificate(tmp_path / "other.pem")))
+    if other_file == "REQUESTS_CA_BUNDLE":
+        assert "is not trusted" in refusal(lax_server.url)
+    else:
+        assert fetch_manifests(VERSION, lax_server.url) == FLAT
+    cluster = open_endpoint(Selection({"server": lax_server.url}, {}))
+    assert cluster.transport.send("GET", lax_server.url, (), None, Limits(30, 30, 30)).status == 404
 
 
 def test_strict_checks_would_refuse_that_ca(lax_server):

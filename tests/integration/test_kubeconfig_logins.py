@@ -169,6 +169,20 @@ def test_a_token_file_comes_before_the_plugin(tmp_path):
     assert token_of(as_text(plugin(ANSWER) | {"tokenFile": str(tmp_path / "token")})) == "written"
 
 
+def test_a_token_file_comes_before_a_token_while_it_can_be_read(tmp_path):
+    user = {"token": "first", "tokenFile": str(tmp_path / "token")}
+    assert token_of(as_text(user)) == "first"
+    (tmp_path / "token").write_text("renewed\n")
+    assert token_of(as_text(user)) == "renewed"
+
+
+@pytest.mark.parametrize("user", [{"token": "s3cret"}, {"username": "ann", "password": "s3cret"}, plugin(ANSWER)])
+def test_no_login_is_sent_without_tls(user):
+    """As behind `kubectl proxy`."""
+    endpoint = open_endpoint(as_text(user | {"as": "bob"}, server="http://127.0.0.1:1"))
+    assert endpoint.headers == [("Impersonate-User", "bob")]
+
+
 @pytest.mark.parametrize(
     ("user", "complaint"),
     [

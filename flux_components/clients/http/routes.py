@@ -11,7 +11,7 @@ from flux_components.clients.http import proxies, tls
 from flux_components.clients.http.errors import DownloadError
 from flux_components.clients.http.transport import Transport
 
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 HostCheck = Callable[[str], None]
 """Raises for a name or an address that must not be contacted."""
@@ -68,18 +68,19 @@ class Route:
                 f"The client certificate needs a temporary folder ({error.strerror}). Set TMPDIR."
             ) from None
         # The public authorities too, so that a redirect to a cloud's storage works.
-        bundle = _ca_bundle()
-        context.load_verify_locations(*((None, bundle) if Path(bundle).is_dir() else (bundle,)))
+        _trust_the_usual(context)
         return context
 
 
-def _ca_bundle() -> str:
+def _trust_the_usual(context: ssl.SSLContext) -> None:
     for variable in _CA_VARIABLES:
         if path := os.environ.get(variable):
-            if os.access(path, os.R_OK):
-                return path
-            if not variable.startswith("SSL_"):  # OpenSSL itself passes over its two when they lead nowhere.
+            if not os.access(path, os.R_OK):
                 raise DownloadError(f"{variable} names {path}, which cannot be read. Correct or unset it.")
-    from requests.utils import DEFAULT_CA_BUNDLE_PATH  # Slow to import.
+            context.load_verify_locations(*((None, path) if Path(path).is_dir() else (path,)))
+            return
+    tls.trust_machine(context)
+    if not os.access(os.environ.get("SSL_CERT_FILE", ""), os.R_OK):
+        from requests.utils import DEFAULT_CA_BUNDLE_PATH  # Slow to import.
 
-    return str(DEFAULT_CA_BUNDLE_PATH)
+        context.load_verify_locations(DEFAULT_CA_BUNDLE_PATH)

@@ -1,8 +1,21 @@
 """TLS contexts that accept what Go's clients accept."""
 
+import contextlib
+import os
 import ssl
+from pathlib import Path
 
 from flux_components.clients.temporary import private_folder
+
+# Where systems keep their authorities. A Python that brings its own OpenSSL looks only in that one's folder.
+_MACHINE_BUNDLES = (
+    Path("/etc/ssl/certs/ca-certificates.crt"),
+    Path("/etc/pki/tls/certs/ca-bundle.crt"),
+    Path("/etc/ssl/ca-bundle.pem"),
+    Path("/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"),
+    Path("/etc/ssl/cert.pem"),
+)
+_MACHINE_FOLDERS = (Path("/etc/ssl/certs"), Path("/etc/pki/tls/certs"))
 
 
 def context(authority: bytes = b"", certificate_and_key: bytes = b"") -> ssl.SSLContext:
@@ -26,5 +39,17 @@ def context(authority: bytes = b"", certificate_and_key: bytes = b"") -> ssl.SSL
 def system_context() -> ssl.SSLContext:
     """It trusts the machine's authorities."""
     made = context()
-    made.load_default_certs()
+    trust_machine(made)
     return made
+
+
+def trust_machine(made: ssl.SSLContext) -> None:
+    """As in Go, SSL_CERT_FILE stands for the system's bundle and SSL_CERT_DIR for its folders, and neither for both."""
+    made.load_default_certs()
+    with contextlib.suppress(OSError):
+        for folder in () if os.environ.get("SSL_CERT_DIR") else filter(Path.is_dir, _MACHINE_FOLDERS):
+            made.load_verify_locations(capath=folder)
+        bundle = None if os.environ.get("SSL_CERT_FILE") else next(filter(Path.is_file, _MACHINE_BUNDLES), None)
+        loaded = ssl.get_default_verify_paths().cafile
+        if bundle and not (loaded and bundle.samefile(loaded)):
+            made.load_verify_locations(bundle)

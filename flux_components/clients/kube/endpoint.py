@@ -29,9 +29,11 @@ def open_endpoint(selection: Selection) -> Endpoint:
     server = server if "://" in server else f"https://{server}"
     cluster = {**selection.cluster, "server": server}
     try:
-        user = selection.user | _fetched_credentials(selection, cluster)
-        context = _tls_context(cluster, user) if server.startswith("https") else tls.context()
-        headers = _impersonation(user) + _authorization(user)
+        context, headers = tls.context(), _impersonation(selection.user)
+        # As with kubectl, a server without TLS gets no login.
+        if server.lower().startswith("https"):
+            user = selection.user | _fetched_credentials(selection, cluster)
+            context, headers = _tls_context(cluster, user), headers + _authorization(user)
     except (OSError, ValueError) as error:
         raise UnreachableError(f"The kubeconfig's certificates or credentials cannot be used: {error}") from None
     proxy = cluster.get("proxy-url") or proxies.as_in_go(server)
@@ -65,10 +67,7 @@ def _for_plugin(cluster: dict[str, Any]) -> dict[str, Any]:
 
 
 def _authorization(user: dict[str, Any]) -> Headers:
-    token = user.get("token") or (
-        "tokenFile" in user and bounded_files.read(Path(user["tokenFile"])).decode("utf-8-sig")
-    )
-    if token := str(token or "").strip():
+    if token := _token_in_file(user) or str(user.get("token") or "").strip():
         # The HTTP library's own complaint would quote it.
         if not (token.isascii() and token.isprintable()):
             raise ValueError("the token holds a line break or a character that is not ASCII. Copy it again.")
@@ -76,6 +75,16 @@ def _authorization(user: dict[str, Any]) -> Headers:
     if "username" in user and "password" in user:
         return [("Authorization", proxies.basic_authorization(f"{user['username']}:{user['password']}".encode()))]
     return []
+
+
+def _token_in_file(user: dict[str, Any]) -> str:
+    """As in kubectl, a `token` beside it serves only while the file gives none."""
+    try:
+        return bounded_files.read(Path(user["tokenFile"])).decode("utf-8-sig").strip() if "tokenFile" in user else ""
+    except OSError:
+        if "token" not in user:
+            raise
+        return ""
 
 
 def _tls_context(cluster: dict[str, Any], user: dict[str, Any]) -> ssl.SSLContext:
@@ -87,7 +96,7 @@ def _tls_context(cluster: dict[str, Any], user: dict[str, Any]) -> ssl.SSLContex
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
     elif not authority:
-        context.load_default_certs()
+        tls.trust_machine(context)
     return context
 
 
