@@ -22,6 +22,7 @@ from flux_components.clients.oci import (
     RegistryUnavailableError,
     Signer,
     Target,
+    docker_logins,
     documents,
     is_signed,
     lookups,
@@ -176,6 +177,65 @@ def test_a_docker_config_can_be_given_as_text(secure, target):
     config = {"auths": {secure.address: {"auth": basic(secure.username, secure.password).removeprefix("Basic ")}}}
     assert publishes(with_login(target, {".dockerconfigjson": json.dumps(config)}))
     assert "is not valid" in failure(with_login(target, {".dockerconfigjson": "hunter2"}))
+
+
+@pytest.mark.parametrize(
+    ("keys", "chosen"),
+    [
+        (["a.corp.test/shop", "a.corp.test/infra", "a.corp.test"], "a.corp.test/infra"),
+        (["a.corp.test/shop", "https://a.corp.test/v1/"], "https://a.corp.test/v1/"),
+        (["https://a.corp.test", "a.corp.test"], "a.corp.test"),
+        (["*.corp.test"], "*.corp.test"),
+        (["*.corp.test", "https://a.corp.test"], "https://a.corp.test"),
+        (["*.test", "*.corp.test:5000", "*.corp.test/shop", "docker.io"], None),
+        (["a.corp.test/v1"], "a.corp.test/v1"),
+    ],
+)
+def test_of_several_logins_the_one_that_flux_takes_is_chosen(keys, chosen):
+    config = json.dumps({"auths": {key: {"username": key, "password": "hunter2"} for key in keys}})
+    login = docker_logins.login_in_config(config, "a.corp.test", "infra/fleet")
+    assert (login and login.username) == chosen
+
+
+def test_each_project_of_a_registry_may_have_its_own_login(secure, target, tmp_path):
+    own = {"username": secure.username, "password": secure.password}
+    logins = {f"{secure.address}/shop": own | {"password": "hunter2"}, f"{secure.address}/fleet": own}
+    assert publishes(with_login(target, {".dockerconfigjson": json.dumps({"auths": logins})}))
+    write(tmp_path / "docker", {"config.json": json.dumps({"auths": logins})})
+    assert publishes(with_login(target, {}))
+
+
+@pytest.mark.parametrize("place", ["named.json", "run/containers/auth.json", ".config/containers/auth.json"])
+def test_podmans_login_serves_where_docker_has_no_configuration(secure, target, tmp_path, monkeypatch, place):
+    for name, path in {"HOME": "", "REGISTRY_AUTH_FILE": "named.json", "XDG_RUNTIME_DIR": "run"}.items():
+        monkeypatch.setenv(name, str(tmp_path / path))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    login = {"username": secure.username, "password": secure.password}
+    write(tmp_path, {place: json.dumps({"auths": {secure.address: login}})})
+    assert docker_logins.find_login(secure.address) is None
+    monkeypatch.delenv("DOCKER_CONFIG")
+    assert publishes(with_login(target, {}))
+    write(tmp_path, {".docker/config.json": "{}"})
+    assert docker_logins.find_login(secure.address) is None
+
+
+def test_a_pusher_asks_for_the_right_that_listing_tags_takes(secure, target):
+    """As in Azure's registries."""
+    service = TokenService(secure)
+    service.allowed.add("metadata_read")
+
+    def respond(request):
+        granted = service.tokens.get(request.headers["Authorization"], ())
+        if not request.path.endswith("/tags/list"):
+            return service.respond(request)
+        if "metadata_read" in granted:
+            return secure.forward(request)
+        challenge = f'Bearer realm="https://{secure.address}/token",scope="repository:fleet:metadata_read"'
+        return Response(401, headers={"WWW-Authenticate": challenge})
+
+    secure.intercept = respond
+    publish(target, PACKAGE, "latest", None, generation=1)
+    assert lookups.read_claims(target, "latest").are_only_for(1, PACKAGE.digest)
 
 
 def test_a_bearer_token_goes_to_the_registry_as_it_is(secure, target):

@@ -1,4 +1,4 @@
-"""Finds a registry's login where Docker keeps it. Only ever reads."""
+"""Finds a registry's login where Docker or Podman keeps it. Only ever reads."""
 
 import base64
 import json
@@ -11,9 +11,9 @@ from typing import Any
 from flux_components import bounded_files
 from flux_components.clients import processes
 from flux_components.errors import FluxError
+from flux_components.options.usable.registries import DOCKER_HUB_HOSTS, closeness
 
 HELPER_TIMEOUT_SECONDS = 30.0
-DOCKER_HUB_HOSTS = ("docker.io", "index.docker.io", "registry-1.docker.io")
 
 _DOCKER_HUB_KEY = "https://index.docker.io/v1/"
 _IDENTITY_TOKEN_USER = "<token>"
@@ -33,10 +33,10 @@ class Login:
     """Goes to the registry as it is."""
 
 
-def find_login(host: str) -> Login | None:
+def find_login(host: str, repository: str = "") -> Login | None:
     """Look in Docker's order: the host's own helper, the general credential store, then the file itself."""
     try:
-        path = Path(os.environ.get("DOCKER_CONFIG") or "~/.docker").expanduser() / "config.json"
+        path = _config_file()
         content = bounded_files.read(path)
     except (FileNotFoundError, NotADirectoryError, RuntimeError):
         return None
@@ -44,28 +44,39 @@ def find_login(host: str) -> Login | None:
         raise LoginError(f"{path} cannot be read ({error.strerror}). Correct it, or set DOCKER_CONFIG.") from None
     try:
         config = json.loads(content) if content.strip() else {}
-        helper = _entry(config.get("credHelpers"), host) or config.get("credsStore")
+        helper = _entry(config.get("credHelpers"), host, repository) or config.get("credsStore")
         if helper and (login := _ask_helper(f"docker-credential-{helper}", host)):
             return login
-        return _inline_login(_entry(config.get("auths"), host) or {})
+        return _inline_login(_entry(config.get("auths"), host, repository) or {})
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise LoginError(f"{path} is not a valid Docker configuration. Correct it, or set DOCKER_CONFIG.") from None
 
 
-def login_in_config(text: str, host: str) -> Login | None:
+def _config_file() -> Path:
+    """As for `flux push` and cosign, Podman's serves where Docker has none."""
+    if folder := os.environ.get("DOCKER_CONFIG"):
+        return Path(folder).expanduser() / "config.json"
+    dockers = Path.home() / ".docker" / "config.json"
+    folders = (os.environ.get("XDG_RUNTIME_DIR"), os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    podmans = (os.environ.get("REGISTRY_AUTH_FILE"), *(Path(each, "containers/auth.json") for each in folders if each))
+    # Unlike pathlib, it does not raise for a folder that is another user's.
+    return next((Path(file) for file in (dockers, *podmans) if file and os.path.exists(file)), dockers)  # noqa: PTH110
+
+
+def login_in_config(text: str, host: str, repository: str = "") -> Login | None:
     """Read a pull Secret's `.dockerconfigjson`. As in a cluster, no helper that it names is run."""
     try:
-        return _inline_login(_entry(json.loads(text).get("auths"), host) or {})
+        return _inline_login(_entry(json.loads(text).get("auths"), host, repository) or {})
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise LoginError('The Docker configuration is not valid. Pass the JSON text, with its "auths".') from None
 
 
-def _entry(entries: dict[str, Any] | None, host: str) -> Any:
+def _entry(entries: dict[str, Any] | None, host: str, repository: str) -> Any:
     entries = entries or {}
-    hosts = DOCKER_HUB_HOSTS if host in DOCKER_HUB_HOSTS else (host,)
-    # Older clients write the key as a URL.
-    as_urls = (entry for key, entry in entries.items() if key.split("://")[-1].partition("/")[0].lower() in hosts)
-    return entries.get(host) or next(as_urls, None)
+    ranks = {key: rank for key in entries if (rank := closeness(key, host, repository))}
+    # Docker itself takes a key of this host whatever its path.
+    of_host = (key for key in entries if key.split("://")[-1].partition("/")[0].lower() == host)
+    return entries.get(max(ranks, key=ranks.__getitem__) if ranks else next(of_host, host))
 
 
 def _inline_login(entry: dict[str, str]) -> Login | None:

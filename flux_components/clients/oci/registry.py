@@ -14,8 +14,9 @@ from flux_components.clients.http.errors import DownloadError, NotTlsError
 from flux_components.clients.http.proxies import basic_authorization, is_loopback
 from flux_components.clients.http.routes import Route
 from flux_components.clients.http.transport import Reply
-from flux_components.clients.oci.docker_logins import DOCKER_HUB_HOSTS, Login, LoginError, find_login
+from flux_components.clients.oci.docker_logins import Login, LoginError, find_login
 from flux_components.clients.oci.references import INDEX_TYPE, MANIFEST_TYPE, Reference, digest_of
+from flux_components.options.usable.registries import DOCKER_HUB_HOSTS
 
 INSECURE_VARIABLE = "FLUX_COMPONENTS_INSECURE_REGISTRIES"
 DOCUMENT_LIMIT = 4 * 1024 * 1024
@@ -244,7 +245,7 @@ class Repository:
             self._login_advice = f"Check the name, and that the credentials are valid for {self._host} and {rights}."
             return self._access.login
         try:
-            login = find_login(self._host)
+            login = find_login(self._host, self._path)
         except LoginError as error:
             # A public artifact needs no login, so a broken helper matters only once the registry refuses.
             self._login_advice = str(error)
@@ -289,7 +290,14 @@ class Repository:
         if not self._access.push:
             return asked.split() or [f"{own}pull"]
         # From the first request on: some registries answer a token that only pulls with no second challenge.
-        return [f"{own}pull,push", *(scope for scope in asked.split() if not scope.startswith(own))]
+        actions, others = ["pull", "push"], []
+        for scope in asked.split():
+            if scope.startswith(own):
+                # Azure has a right of its own for listing tags.
+                actions += scope.removeprefix(own).split(",")
+            else:
+                others.append(scope)
+        return [own + ",".join(dict.fromkeys(actions)), *others]
 
     def _checked_realm(self, realm: str) -> str:
         try:

@@ -29,7 +29,7 @@ def connect(target: Target, *, seconds: float, push: bool = False) -> Iterator[R
     if reference is None or reference.tag or reference.digest:
         raise ArtifactError("The URL is malformed. Write it as oci://host/repository, with no tag and no credentials.")
     try:
-        login = _login(target.credentials, reference.host)
+        login = _login(target.credentials, reference)
         if login is None and not target.may_use_docker_login:
             login = Login()
         access = Access(login, target.insecure, Route.of(target.credentials, target.check_host), push, seconds)
@@ -45,11 +45,11 @@ def connect(target: Target, *, seconds: float, push: bool = False) -> Iterator[R
         raise ArtifactError(str(error)) from None
 
 
-def _login(credentials: Mapping[str, str], host: str) -> Login | None:
+def _login(credentials: Mapping[str, str], reference: Reference) -> Login | None:
     if "bearerToken" in credentials:
         return Login(bearer_token=credentials["bearerToken"].strip())
     if "username" in credentials or "password" in credentials:
         return Login(credentials.get("username", ""), credentials.get("password", ""))
     if ".dockerconfigjson" in credentials:
-        return login_in_config(credentials[".dockerconfigjson"], host) or Login()
+        return login_in_config(credentials[".dockerconfigjson"], reference.host, reference.repository) or Login()
     return None

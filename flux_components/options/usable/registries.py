@@ -9,6 +9,8 @@ from typing import Any
 from flux_components.errors import OptionError
 from flux_components.options import addresses, keys
 
+DOCKER_HUB_HOSTS = ("docker.io", "index.docker.io", "registry-1.docker.io")
+
 _CONFIG = "DockerConfigAuth.config"
 _SECRET_FIELDS = ("auth", "password", "identitytoken", "registrytoken")
 
@@ -20,7 +22,8 @@ def docker_config(text: str, url: str) -> str:
     # Flux fills a variable in, so the host is not known here.
     if not url or "${" in url:
         return text
-    if not any(any(map(login.get, _SECRET_FIELDS)) and _covers(key, host, repository) for key, login in logins.items()):
+    usable = (key for key, login in logins.items() if any(map(login.get, _SECRET_FIELDS)))
+    if not any(closeness(key, host, repository) for key in usable):
         raise OptionError(
             _CONFIG,
             f"has no login for this repository of {addresses.registry_host(url)}, so Flux would pull with none. "
@@ -60,8 +63,12 @@ def _fields(entry: Any) -> dict[str, Any]:
     )
 
 
-def _covers(key: str, host: str, repository: str) -> bool:
-    pattern, _, prefix = key.lower().split("://")[-1].partition("/")
-    is_host = pattern == host or fnmatch.fnmatchcase(host, pattern)
-    is_docker_hub = all(name.endswith("docker.io") for name in (pattern, host))
-    return is_docker_hub or (is_host and repository.startswith(re.sub(r"^v[12]/", "", prefix)))
+def closeness(key: str, host: str, repository: str) -> tuple[bool, int, bool] | None:
+    """None if this key of "auths" is not for the repository. Of the others, Flux takes the greatest."""
+    pattern, _, path = key.lower().split("://")[-1].partition("/")
+    prefix = re.sub(r"^v[12](/|$)", "", path)
+    is_named = pattern == host or {pattern, host} <= {*DOCKER_HUB_HOSTS}
+    # A star stands for no more than one part of a name.
+    parts, patterns = re.split("[.:]", host), re.split("[.:]", pattern)
+    is_host = is_named or (len(parts) == len(patterns) and all(map(fnmatch.fnmatchcase, parts, patterns)))
+    return (is_named, len(prefix), key == host) if is_host and repository.startswith(prefix) else None
