@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from flux_components.cli import report, review
-from flux_components.fleet.export import stack_objects
+from flux_components.fleet.export import caveats, stack_objects
 from flux_components.fleet.file import Fleet, Member, read_fleet
 from flux_components.fleet.groups import grouped, own_words
 from flux_components.fleet.interruption import Interruption
@@ -107,14 +107,10 @@ def destroy(file: Path, selectors: Sequence[str], yes: bool, **options: Any) -> 
 def export(file: Path, selectors: Sequence[str]) -> None:
     """Print Stack objects for the Pulumi Kubernetes Operator."""
     whole = read_fleet(file)
-    roots = shared_roots(whole)
+    warnings = [*caveats(whole)]
     click.echo(to_yaml(stack_objects(whole, select(whole.members, selectors))).encode(), nl=False)
-    if roots:
-        click.echo(
-            "Warning: clusters share a root, and the operator does not migrate them all before one commits. "
-            "Upgrade Flux with `fleet up`, and export afterwards.",
-            err=True,
-        )
+    for warning in warnings:
+        click.echo(f"Warning: {warning}", err=True)
 
 
 def _read_with_secrets(file: Path, selectors: Sequence[str]) -> tuple[Fleet, list[Member]]:

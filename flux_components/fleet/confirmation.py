@@ -15,7 +15,7 @@ from flux_components.model.objects import KUSTOMIZATION_CRD, Ref, annotations, s
 from flux_components.model.readiness import AWAITED
 from flux_components.options import scalars
 from flux_components.readiness.rulings import Ruling, ready_again
-from flux_components.readiness.telling import Progress, Report, say_nothing
+from flux_components.readiness.telling import Progress, Report, Teller, say_nothing
 from flux_components.readiness.tree import Standing, Tree, was_ready
 from flux_components.readiness.tree_watch import TreeWatch
 
@@ -33,8 +33,19 @@ class Confirmation:
         if self._lifecycle.wait_for_ready:
             tree = trees.survey(self._cluster, ()).tree
             running = [ref for ref in tree.members if not tree[ref]["spec"].get("suspend")]
-            if ready := {_digest(ref) for ref in running if was_ready(tree[ref])}:
-                self._note(" ".join(sorted(ready | self._noted())))
+            ready, noted = {_digest(ref) for ref in running if was_ready(tree[ref])}, self._noted()
+            if ready - noted:
+                self._note(" ".join(sorted(ready | noted)))
+
+    def regressions(self) -> str:
+        """What was noted as ready, and is failing."""
+        tree, noted = trees.survey(self._cluster, ()).tree, self._noted()
+        broken = [one for one in trees.findings(tree, ()) if one.kind == "broken" and _digest(one.ref) in noted]
+        return "\n".join(f"{Teller(self._cluster, tree).name(one.ref)} {one.words}." for one in broken)
+
+    def forget(self) -> None:
+        if self.is_owed():
+            self._note(None)
 
     def confirm(self, syncs: Sequence[Ref], *, anew: bool) -> None:
         """The stack's own syncs must be ready in any case. With `anew`, no verdict from before this call counts."""
@@ -56,8 +67,6 @@ class Confirmation:
         deadline = time.monotonic() + scalars.seconds(self._lifecycle.ready_timeout)
         subject = "What was ready before this run" if noted else "What the stack syncs"
         watch.wait(lambda: trees.survey(self._cluster, syncs).tree, deadline, Progress(self._report), subject)
-        if noted:
-            self._note(None)
 
     def _noted(self) -> set[str]:
         crd = self._cluster.get(KUSTOMIZATION_CRD, metadata_only=True)

@@ -1,8 +1,9 @@
 """Reads a fleet file, and checks all of it before any cluster is touched."""
 
+import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,14 @@ class Fleet:
     organization: str | None = None
     secrets_provider: str | None = None
     export: Mapping[str, Any] | None = None
+    soak: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def folder(self) -> Path:
         return self.file.absolute().parent
+
+    def soak_seconds(self, wave: int | None) -> int:
+        return math.ceil(scalars.seconds(self.soak.get(str(wave), "")))
 
     def stack_name(self, cluster: str) -> str:
         name = f"{self.name}.{cluster}"
@@ -75,7 +80,21 @@ def read_fleet(file: Path) -> Fleet:
     fleet = Fleet(file=file, members=[], **{key: settings[key] for key in settings.keys() - {"defaults", "clusters"}})
     members = without_engine(lambda: [_member(fleet, name, own, defaults) for name, own in clusters.value.items()])
     _refuse_twins(members)
-    return replace(fleet, members=sorted(members, key=lambda member: (member.wave is None, member.wave)))
+    soak = {wave: _soak_time(wave, node, members) for wave, node in top.at("soak").entries.items()}
+    return replace(fleet, soak=soak, members=sorted(members, key=lambda member: (member.wave is None, member.wave)))
+
+
+def _soak_time(wave: str, node: Node, members: list[Member]) -> str:
+    soaking = [member for member in members if member.wave is not None and str(member.wave) == wave]
+    if not soaking:
+        raise node.error(f"soak.{wave}", "no cluster has this wave. Use the number of one, as in `1: 30m`.")
+    for member in soaking:
+        if not member.config.lifecycle.wait_for_ready:
+            raise member.error("flux.wait_for_ready", f"is false, so wave {wave} cannot soak. Remove one of the two.")
+    try:
+        return scalars.duration("soak", node.value)
+    except OptionError as error:
+        raise node.error(f"soak.{wave}", error.problem) from None
 
 
 def _member(fleet: Fleet, name: str, own: Node, defaults: Node) -> Member:

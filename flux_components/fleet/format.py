@@ -48,6 +48,7 @@ class _FleetKeys(TypedDict, total=False):
         backend: The URL of Pulumi's backend. By default the one that you are logged in to.
         organization: The stacks' organisation, in Pulumi Cloud.
         secrets_provider: What encrypts the stacks' secrets, as for `pulumi stack init`.
+        soak: By the number of a wave, for how long it is watched after a change before the next one starts.
         export: What `fleet export` puts in every Stack object.
     """
 
@@ -55,6 +56,7 @@ class _FleetKeys(TypedDict, total=False):
     backend: str
     organization: str
     secrets_provider: str
+    soak: Mapping[str, str]
     export: Export
 
 

@@ -1,5 +1,6 @@
 """The user's requests to stop a fleet run."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from dataclasses import dataclass
@@ -27,6 +28,15 @@ class Interruption:
         """Do work that may be abandoned at any point, and give it up once the user has asked so often."""
         outcome = in_background(work)
         while not wait([outcome], _POLL_SECONDS).done:
-            if self.count >= times:
-                raise StoppedError("It was stopped part of the way. Run again to finish.")
+            self.stop_if_asked(times)
         return outcome.result()
+
+    def sleep(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not self.count and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, _POLL_SECONDS))
+        self.stop_if_asked()
+
+    def stop_if_asked(self, times: int = 1) -> None:
+        if self.count >= times:
+            raise StoppedError("It was stopped part of the way. Run again to finish.")

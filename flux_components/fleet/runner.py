@@ -4,12 +4,13 @@ import functools
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Protocol, TypeVar
 
+from flux_components.clients.background import in_background
 from flux_components.errors import FluxError
-from flux_components.fleet import changes, live, shared_roots
+from flux_components.fleet import changes, live, shared_roots, soak
 from flux_components.fleet.confirmation import Confirmation
 from flux_components.fleet.file import Member
 from flux_components.fleet.interruption import StoppedError
@@ -42,6 +43,7 @@ class Runner:
     parallel: int
     progress: Progress
     refresh: bool = False
+    _to_watch: dict[str, soak.Watched] = field(default_factory=dict)
 
     def up(self) -> list[Result]:
         results: list[Result] = []
@@ -51,7 +53,7 @@ class Runner:
                 held = dict.fromkeys((member.name for member in wave), f"Wave {failed.wave} did not succeed.")
             else:
                 held = self._prepare_shared_roots(wave, migrate=True)
-            results += self._each(wave, self._up, held)
+            results += self._soaked(self._each(wave, self._up, held))
         return results
 
     def preview(self) -> list[Result]:
@@ -74,14 +76,55 @@ class Runner:
         cluster = live.reach(member)
         confirmation = Confirmation(cluster, member, lambda line: self.progress.note(f"{member.name}: {line}"))
         outputs, is_run, is_owed = record.outputs, result.state is State.PENDING, confirmation.is_owed()
+        soaked, to_soak = soak.soaked_for(cluster), self.project.fleet.soak_seconds(member.wave)
         if is_run:
             confirmation.note_what_is_ready()
+            # Before the run, so that one which is killed leaves no soak to be taken for its own.
+            if soaked:
+                soak.note_soaked(cluster, 0)
             outputs = stack.up(record, refresh=self.refresh)
-        if is_run or is_owed or member.wave != self.chosen[-1].wave:
+            if soaked := 0 if stack.log.changes else soaked:
+                soak.note_soaked(cluster, soaked)
+        if is_run or is_owed or soaked < to_soak or member.wave != self.chosen[-1].wave:
             syncs, anew = live.own_syncs(member, outputs), is_owed or bool(stack.log.changes and record.last)
             self.project.interruption.unless_asked(1, lambda: confirmation.confirm(syncs, anew=anew))
+            if soaked < to_soak:
+                confirmation.note_what_is_ready()
+            else:
+                confirmation.forget()
             self._note_health(live.health(cluster, member, outputs), member, result, is_applied=True)
+        if to_soak:
+            self._to_watch[member.name] = soak.Watched(cluster, member, outputs, is_due=soaked < to_soak)
         result.state, result.message = State.UPDATED if stack.log.changes else State.CURRENT, None
+
+    def _soaked(self, results: list[Result]) -> list[Result]:
+        """The results of one wave, once it has soaked. All of it is watched, if any of it is due."""
+        wave, fleet = results[0].wave, self.project.fleet
+        watched = {one.cluster: self._to_watch.pop(one.cluster) for one in results if one.cluster in self._to_watch}
+        if len(watched) < len(results) or not any(one.is_due for one in watched.values()):
+            return results
+        seconds, duration = fleet.soak_seconds(wave), fleet.soak[str(wave)]
+        self.progress.note(f"Wave {wave} soaks for {duration}.")
+
+        def troubles_with(work: Callable[[soak.Watched], None]) -> dict[str, str]:
+            def trouble(member: Member) -> BaseException | None:
+                outcome = in_background(lambda: work(watched[member.name]))
+                return self.project.interruption.unless_asked(1, outcome.exception)
+
+            found = self._side_by_side(trouble, [one.member for one in watched.values()])
+            self.project.interruption.stop_if_asked()
+            return {name: str(error) for name, error in zip(watched, found, strict=True) if error}
+
+        try:
+            troubles = soak.watch(seconds, lambda: troubles_with(soak.Watched.look), self.project.interruption)
+            troubles = troubles or troubles_with(lambda one: one.passed(seconds))
+        except StoppedError:
+            message = f"Its soak of {duration} was stopped. A rerun starts it anew."
+            return [replace(result, state=State.INTERRUPTED, message=message) for result in results]
+        for result in (result for result in results if result.cluster in troubles):
+            result.state = State.FAILED
+            result.message = f"While it soaked: {troubles[result.cluster]}\nCorrect that. A rerun soaks it anew."
+        return results
 
     def _preview(self, member: Member, stack: ClusterStack, result: Result) -> None:
         record = self._inspect(member, stack, result)
@@ -102,11 +145,19 @@ class Runner:
             result.state, result.message = State.FAILED, f"The last run did not succeed ({record.last}). Run it again."
         elif result.state is State.PENDING and not record.last:
             result.state = State.ABSENT
+        elif result.state is State.CURRENT and self._is_only_unsoaked(member):
+            result.state, result.message = State.PENDING, "It has yet to soak. Run `up`."
         elif result.state is State.CURRENT and Confirmation(live.reach(member), member).is_owed():
             result.state = State.FAILED
             result.message = "The last run has not seen all that was ready before it ready again. Run it again."
         elif result.state is State.CURRENT and "broken" in result.tree:
             result.state = State.DEGRADED
+
+    def _is_only_unsoaked(self, member: Member) -> bool:
+        if not (seconds := self.project.fleet.soak_seconds(member.wave)):
+            return False
+        cluster = live.reach(member)
+        return soak.soaked_for(cluster) < seconds and not Confirmation(cluster, member).regressions()
 
     def _destroy(self, _member: Member, stack: ClusterStack, result: Result) -> None:
         result.state = State.ABSENT

@@ -14,6 +14,8 @@ BLAMED = "flux-components/failed-below"
 """On a sync's Kustomization, until a wait succeeds: the UIDs of what it delivers and has failed a run."""
 AWAITED = "flux-components/ready-before"
 """On the Kustomization CRD, until a fleet run has confirmed the cluster: digests of what was ready before that run."""
+SOAKED = "flux-components/soaked"
+"""On that CRD too, until a fleet run next changes the cluster: the seconds for which its wave has soaked."""
 
 
 def is_disabled(instance: Object) -> bool:

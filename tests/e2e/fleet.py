@@ -41,7 +41,7 @@ class Fleet:
             "source": {"git": {"url": git.url, "auth": auth}},
             "path": "apps",
         }
-        self.clusters = {}
+        self.clusters, self.settings = {}, {}
 
     def add(self, name, cluster, **settings):
         self.clusters[name] = {"kubeconfig": str(cluster.kubeconfig), **settings}
@@ -49,7 +49,7 @@ class Fleet:
 
     def start(self, command, *flags, stdin=subprocess.DEVNULL):
         defaults = {"secrets": {"key": {"env": "DEPLOY_KEY"}}, "flux": self.flux}
-        document = {"name": "prod", "defaults": defaults, "clusters": self.clusters}
+        document = {"name": "prod", "defaults": defaults, "clusters": self.clusters, **self.settings}
         (self.folder / "fleet.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
         return subprocess.Popen(
             [*self.program, "fleet", command, "fleet.yaml", *flags],

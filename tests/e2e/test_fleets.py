@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+import yaml
 
 from flux_components.model.objects import annotations
 from flux_components.model.readiness import REQUEST
@@ -84,7 +86,9 @@ def test_an_upgrade_reaches_the_canary_first_and_a_failing_canary_stops_it(fleet
     assert report.states == {"canary": "failed", "other": "held"}
     assert "rejected by policy" in report.clusters["canary"]["message"]
     assert fleet.run("status", exits=1).states == {"canary": "failed", "other": "pending"}
-    assert fleet.run("up", "--select=wave=1").states == {"canary": "updated"}
+    fleet.settings["soak"] = {1: "2s"}
+    report = fleet.run("up", "--select=wave=1")
+    assert report.states == {"canary": "updated"} and "Wave 1 soaks for 2s." in report.stderr
     assert (release_of(canary), release_of(other), our_writes(other, start)) == ("v2.9.4", "v2.8.8", [])
 
     runs, start = fleet.runs_of("canary"), canary.audit_mark()
@@ -173,8 +177,8 @@ def test_what_counts_as_left_to_do(fleet, git, cluster, second_cluster):
     fleet.environment["REGION"] = "hidden-two"
     assert fleet.run("status", exits=3).states == {"only": "pending"}
     shown = fleet.run("preview", "--markdown", table=True).stdout
-    assert "~ Secret/flux-system/root-variables   data.region: [secret] changes" in shown and "hidden-" not in shown
-    assert "\n~ ConfigMap/default/hello   data.region: [secret] -> [secret]" in shown
+    assert "Secret/flux-system/team-variables   data.region: [secret] changes" in shown and "hidden-" not in shown
+    assert "\n~ ConfigMap/default/team   data.region: [secret] -> [secret]" in shown
     fleet.run("up")
     assert cluster.get("ConfigMap", "team", "default")["data"] == {"region": "hidden-two"}
 
@@ -213,6 +217,40 @@ def test_a_canary_whose_sync_fails_after_an_upgrade_stops_the_rollout(fleet, git
         "patch", "ks/root", "-nflux-system", "--type=merge", "--subresource=status", "-p", json.dumps({"status": ready})
     )
     assert fleet.run("up", exits=1).states == {"canary": "failed", "later": "held"}
+
+
+@pytest.mark.matrix
+def test_a_regression_during_the_soak_holds_the_later_waves_and_no_rerun_skips_it(fleet, git, cluster):
+    shop = story.kustomization("shop", "./shop", sourceRef={"kind": "GitRepository", "name": "root"})
+    git.commit(files(apps=[shop], shop=[config_map("shop")]))
+    fleet.add("canary", cluster, wave=1, flux=region("eu"))
+    # It has no context, so it fails if it is ever started.
+    fleet.clusters["later"] = {}
+    fleet.settings["soak"] = {1: "1h"}
+
+    def soaking():
+        process = fleet.start("up", "--json")
+        assert any("Wave 1 soaks" in line for line in process.stderr)
+        return process
+
+    process = soaking()
+    with story.rejecting(cluster, "configmaps", "shop", ""):
+        cluster.patch("Kustomization", "shop", "flux-system", {"metadata": {"annotations": {REQUEST: "now"}}})
+        report = fleet.finish(process, exits=1)
+        assert report.states == {"canary": "failed", "later": "held"}
+        assert "While it soaked: Kustomization flux-system/shop is failing" in report.clusters["canary"]["message"]
+        assert fleet.run("up", exits=1).states == {"canary": "failed", "later": "held"}
+
+    process = soaking()
+    os.killpg(process.pid, signal.SIGINT)
+    assert fleet.finish(process, exits=130).states == {"canary": "interrupted", "later": "interrupted"}
+    del fleet.clusters["later"]
+    assert "yet to soak" in fleet.run("status", exits=3).clusters["canary"]["message"]
+
+    fleet.settings["soak"] = {1: "1s"}
+    assert ["soaks" in fleet.run("up").stderr for _ in range(2)] == [True, False]
+    fleet.clusters["canary"]["flux"] = region("us")
+    assert "soaks" in fleet.run("up").stderr
 
 
 @pytest.mark.matrix
@@ -284,6 +322,25 @@ def test_a_fleet_that_the_operator_runs(fleet, git, cluster):
     assert (status["state"], status["version"], status["revision"]) == ("current", "2.8.3", f"main@sha1:{git.log()[0]}")
     fleet.run("destroy", "--yes")
     assert (flux_objects(cluster, "gitops"), cluster.list("CustomResourceDefinition")) == ({}, [])
+
+
+@pytest.mark.matrix
+def test_an_exported_stack_is_the_fleets_own_once_it_is_run_as_the_operators_agent_runs_it(fleet, api_server):
+    """A stand-in for the Pulumi Kubernetes Operator: the commands that the source of its release 2.9.0 gives."""
+    (fleet.folder / "config").write_text(kubeconfig := json.dumps(api_server.kubeconfig_document()))
+    fleet.flux = {"mode": "install", "version": "2.8.8", "wait_for_ready": False}
+    fleet.flux["controllers"] = {"env": {"GREETING": "a=b, привет"}}
+    fleet.clusters["only"] = {"kubeconfig": {"secret": "own"}, "secrets": {"own": {"file": "config"}}}
+    fleet.settings["export"] = {"spec": {"projectRepo": "https://git.example.test/stack.git", "commit": "abc"}}
+    spec = yaml.safe_load(fleet.run("export", table=True).stdout)["spec"]
+    items = [("--plaintext", *item) for item in spec["config"].items()]
+    items += [("--secret", key, kubeconfig) for key in spec["secretsRef"]]
+    settings = ['{}={}:["{}"]={}'.format(kind, *key.split(":"), value) for kind, key, value in items]
+    for name in ("Pulumi.yaml", "__main__.py"):
+        shutil.copy(CHECKOUT / name, fleet.folder)
+    for command in (["stack", "init", spec["stack"]], ["config", "set-all", "--path", *settings], ["up", "--yes"]):
+        subprocess.run(["pulumi", *command], cwd=fleet.folder, env=fleet.environment, check=True, timeout=300)
+    assert fleet.run("status").states == {"only": "current"}
 
 
 @pytest.mark.matrix

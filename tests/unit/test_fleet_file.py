@@ -294,3 +294,46 @@ def test_the_manuals_examples_are_accepted(save):
     assert [item["spec"]["stack"] for item in yaml.safe_load_all(exported.stdout)] == ["prod.canary", "prod.us-1"]
     rendered = CliRunner().invoke(main, ["render", str(save(examples("stack-config.md")[0])), "--version=2.8.8"])
     assert "name: source-watcher" in rendered.stdout
+
+
+@pytest.mark.parametrize(
+    ("added", "said"),
+    [
+        ("soak: {3: 1h}", "soak.3: no cluster has this wave"),
+        ("soak: {None: 1h}", "soak.None: no cluster has this wave"),
+        ("soak: {1: a day}", 'soak.1: "a day" is not a positive duration'),
+        ("soak: 1h", "soak: expected"),
+        ("      wait_for_ready: false\nsoak: {1: 1h}", "is false, so wave 1 cannot soak"),
+    ],
+)
+def test_a_soak_that_could_not_take_effect_is_refused(save, added, said):
+    with pytest.raises(OptionError, match=re.escape(said)):
+        read_fleet(save(f"{FLEET}{added}\n"))
+
+
+def test_only_the_named_wave_soaks(save):
+    fleet = read_fleet(save(f"{FLEET}      wait_for_ready: false\nsoak: {{2: 1h 30m}}\n"))
+    assert [fleet.soak_seconds(wave) for wave in (1, 2, None)] == [0, 5400, 0]
+
+
+@pytest.mark.parametrize(
+    ("spec", "added", "exit_code", "said"),
+    [
+        ("commit: abc", "", 0, ""),
+        ("branch: main", "", 0, "runs all waves at once"),
+        ("commit: abc", "soak: {1: 1h}", 0, "lets no wave soak"),
+        ("repoDir: stack", "", 2, "either commit or branch"),
+        ("branch: main, commit: abc", "", 2, "either commit or branch"),
+        ("commit: abc", "backend: file://state", 2, "lost with its pod"),
+        ("commit: abc, workspaceTemplate: {}", "backend: file:///state", 0, ""),
+    ],
+)
+def test_an_export_says_what_the_operator_would_not_do(save, spec, added, exit_code, said):
+    result = command("export", save(FLEET.replace("branch: main}", f"{spec}}}") + added))
+    assert (result.exit_code, said in result.stderr, bool(result.stderr)) == (exit_code, True, bool(said))
+
+
+def test_an_exported_secrets_name_fits_the_volume_that_the_operator_makes_of_it(save):
+    exported = yaml.safe_load_all(command("export", save(FLEET.replace("prod", "a" * 60))).stdout)
+    names = {one["secret"]["name"] for item in exported for one in item["spec"]["secretsRef"].values()}
+    assert max(len(f"secret-{name}") for name in names) == 63

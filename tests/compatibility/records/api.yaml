@@ -388,7 +388,7 @@ configuration env: [env]
 configuration existing: [existing]
 configuration file: [file]
 configuration fleet: [backend, clusters, defaults, defaults=cluster, export, export=Export, name, organization,
-  secrets_provider]
+  secrets_provider, soak]
 configuration git: [git, git=GitSource]
 configuration github_app: [github_app, github_app=GitHubAppAuth]
 configuration helm: [helm, helm=HelmSource]
