@@ -8,7 +8,6 @@ import pulumi
 import pulumi_kubernetes as kubernetes
 
 from flux_components import (
-    AgeKey,
     BasicAuth,
     Controllers,
     DeployKey,
@@ -44,7 +43,6 @@ variables = {"region": "eu", "token": pulumi.Output.secret("s3cret")}
 pulling = {"image_pull_secret": "pull", "registry_credentials": login}
 essentials = Controllers(components=["source-controller", "kustomize-controller"], **pulling)
 
-AgeKey("age-key", protect=False)
 DeployKey("deploy-key")
 signing_key = SigningKey("signing-key")
 artifact = OciArtifact(

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 FOLDER = Path(__file__).with_name("records")
-NAMES = ("api", "program", "fleet", "managed_by_git")
+NAMES = ("api", "program", "fleet", "managed_by_git", "around_flux")
 ADVICE = "Users rely on these. Put them back, or see sdk-docs/development.md before you run ./dev record."
 
 
@@ -32,7 +32,7 @@ def step_providers():
     """The module path and class of each recorded step, by the step's name."""
     return {
         subject.split()[1]: facts
-        for name in ("program", "managed_by_git")
+        for name in ("program", "managed_by_git", "around_flux")
         for subject, facts in read(name).items()
         if subject.startswith("step ") and subject.endswith(" provider")
     }

@@ -12,13 +12,16 @@ from tests.compatibility.world import DEPLOYMENTS, new_world
 from tests.sandbox.cache import CHECKOUT
 
 # Only the old CLI gets the step Anchor.
-CLIS = {"program": ("3.277", "3.125"), "fleet": ("3.277",), "managed_by_git": ("3.277",)}
+CLIS = {"program": ("3.277", "3.125")}
 
 
 def deployed(name):
     record = defaultdict(set)
-    for cli in CLIS[name]:
-        with tempfile.TemporaryDirectory(prefix="flux-record-") as folder, new_world(Path(folder).resolve()) as world:
+    for cli in CLIS.get(name, ("3.277",)):
+        with (
+            tempfile.TemporaryDirectory(prefix="flux-record-") as folder,
+            new_world(Path(folder).resolve(), name) as world,
+        ):
             deployment = DEPLOYMENTS[name](world, CHECKOUT, cli)
             deployment.up()
             for subject, facts in stored_by(deployment, world).items():

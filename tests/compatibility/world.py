@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.e2e import sops, story
+from tests.e2e import helm_releases, sops, story
 from tests.e2e.artifacts import write_folder
 from tests.e2e.stack import UNCHANGED, Stack
 from tests.sandbox import Cluster, GitServer, ProxyServer, SecureRegistry, operator, pulumi_environment
@@ -32,12 +32,16 @@ class World:
 
 
 @contextlib.contextmanager
-def new_world(folder):
+def new_world(folder, name=None):
+    """`name` is that of the deployment."""
     operator.install_file()
     with contextlib.ExitStack() as running:
         world = World(
             folder,
-            {name: running.enter_context(Cluster(folder / f"cluster-{name}")) for name in CLUSTERS},
+            {
+                one: running.enter_context(Cluster(folder / f"cluster-{one}", full=name == "around_flux"))
+                for one in CLUSTERS
+            },
             running.enter_context(GitServer(folder / "git")),
             running.enter_context(SecureRegistry(folder / "registry")),
             running.enter_context(ProxyServer()),
@@ -124,6 +128,17 @@ class ManagedByGitDeployment(ProgramDeployment):
     program = "managed_by_git.py"
 
 
+class AroundFluxDeployment(ProgramDeployment):
+    program = "around_flux.py"
+
+    def __init__(self, world, code, cli):
+        super().__init__(world, code, cli)
+        world.git.commit(chart := helm_releases.chart("charts/db"))
+        for path, text in chart.items():
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / path).write_text(text)
+
+
 class FleetDeployment(Deployment):
     def __init__(self, world, code, cli):
         self.folder = self.backend = world.folder / "fleet"
@@ -162,4 +177,9 @@ class FleetDeployment(Deployment):
         return json.loads(printed)["clusters"]
 
 
-DEPLOYMENTS = {"program": ProgramDeployment, "fleet": FleetDeployment, "managed_by_git": ManagedByGitDeployment}
+DEPLOYMENTS = {
+    "program": ProgramDeployment,
+    "fleet": FleetDeployment,
+    "managed_by_git": ManagedByGitDeployment,
+    "around_flux": AroundFluxDeployment,
+}

@@ -1,9 +1,11 @@
 import itertools
+import shutil
 
 import pytest
 
-from tests.e2e.stack import Stack
-from tests.sandbox import Cluster
+from tests.e2e.stack import VERSION, Stack
+from tests.sandbox import Cluster, data
+from tests.sandbox.cache import CHECKOUT
 from tests.sandbox.process import LAZY_GO_COLLECTOR, SERVER_ENVIRONMENT
 
 # These have tests of several minutes, which would leave one worker running alone if they came last.
@@ -13,6 +15,7 @@ LONGEST = (
     "test_random_runs",
     "test_commands",
     "test_fleets",
+    "test_platform",
     "test_racing_publishers",
     "test_secret_sweep",
     "test_shared_roots",
@@ -52,6 +55,18 @@ def new_stack(tmp_path, cli, git):
 @pytest.fixture
 def stack(new_stack, cluster):
     return new_stack(cluster)
+
+
+@pytest.fixture
+def example(request, stack):
+    """The stack, in a copy of the project. It has the example's own Flux release wherever the tests have that."""
+    (stack.folder / "Pulumi.test.yaml").unlink()
+    folder = CHECKOUT / "examples" / request.node.name.removeprefix("test_")
+    shutil.copytree(folder, stack.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("Pulumi.*.yaml", "venv"))
+    stack.pulumi("stack", "init", "test")
+    if not (data.distribution() / "flux/v2.9.4").is_dir():
+        stack.configure(version=VERSION)
+    return stack
 
 
 @pytest.fixture

@@ -158,6 +158,10 @@ class Stack:
             lines += ['pulumi.export("version", flux.version); pulumi.export("revision", flux.revision)']
         return self.program(before, *lines, after)
 
+    def configure(self, secret=None, **plain):
+        flags = [f"--plaintext={key}={value}" for key, value in plain.items()]
+        self.pulumi("config", "set-all", *flags, *(f"--secret={key}={value}" for key, value in (secret or {}).items()))
+
     def preview(self, *flags, **options):
         return self._deploy("preview", *flags, **options)
 

@@ -21,8 +21,8 @@ WAYS = [
 
 
 @pytest.fixture
-def world(tmp_path):
-    with new_world(tmp_path) as started:
+def world(request, tmp_path):
+    with new_world(tmp_path, request.node.callspec.params.get("name")) as started:
         yield started
 
 
@@ -61,7 +61,10 @@ def root_objects(world):
     }
 
 
-@pytest.mark.parametrize(("name", "cli"), [*WAYS, pytest.param("managed_by_git", "3.277", marks=pytest.mark.matrix)])
+@pytest.mark.parametrize(
+    ("name", "cli"),
+    [*WAYS, *(pytest.param(name, "3.277", marks=pytest.mark.matrix) for name in ("managed_by_git", "around_flux"))],
+)
 def test_the_working_tree_stores_all_that_is_recorded(world, name, cli):
     deployment = DEPLOYMENTS[name](world, CHECKOUT, cli)
     deployment.up()

@@ -1,7 +1,6 @@
 """Every example that needs no cloud runs as the project that it is. `test_<folder>` gets that folder."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -9,29 +8,11 @@ import pytest
 
 from tests.e2e import story
 from tests.e2e.artifacts import flux_push
-from tests.e2e.stack import VERSION
 from tests.e2e.story import config_map, files
 from tests.sandbox import SecureRegistry, data
 from tests.sandbox.cache import CHECKOUT
 
 GREETING = config_map("hello", cluster="${cluster_name}")
-
-
-@pytest.fixture
-def example(request, stack):
-    """The stack, in a copy of the project. It has the example's own Flux release wherever the tests have that."""
-    (stack.folder / "Pulumi.test.yaml").unlink()
-    folder = CHECKOUT / "examples" / request.node.name.removeprefix("test_")
-    shutil.copytree(folder, stack.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("Pulumi.*.yaml", "venv"))
-    stack.pulumi("stack", "init", "test")
-    if not (data.distribution() / "flux/v2.9.4").is_dir():
-        configure(stack, version=VERSION)
-    return stack
-
-
-def configure(stack, secret=None, **plain):
-    flags = [f"--plaintext={key}={value}" for key, value in plain.items()]
-    stack.pulumi("config", "set-all", *flags, *(f"--secret={key}={value}" for key, value in (secret or {}).items()))
 
 
 def greeted(cluster):
@@ -64,7 +45,7 @@ def test_install_and_sync(tmp_path, cluster, registry, example):
 @pytest.mark.matrix
 def test_bootstrap_git_deploy_key(cluster, git, example):
     git.commit({"clusters/test/hello.yaml": json.dumps(config_map("hello", cluster="from Git"))})
-    configure(example, url=git.url, knownHosts=git.known_hosts)
+    example.configure(url=git.url, knownHosts=git.known_hosts)
     example.up()
     git.authorize(example.outputs()["publicKey"])
     example.up("--config", "keyIsRegistered=true")
@@ -76,7 +57,7 @@ def test_bootstrap_git_deploy_key(cluster, git, example):
 def test_bootstrap_oci(tmp_path, cluster, example):
     with SecureRegistry(tmp_path / "registry") as registry:
         plain = {"registry": f"oci://{registry.address}", "username": registry.username, "ca": registry.ca_pem}
-        configure(example, {"password": registry.password}, **plain)
+        example.configure({"password": registry.password}, **plain)
         example.up()
     assert cluster.get("ConfigMap", "greeting", "shop")["data"] == {"message": "Hello from the registry, test"}
 
@@ -116,7 +97,7 @@ def test_platform_component(cluster, git, example):
     # Only the provider that the component passes on leads to the cluster.
     example.environment["KUBECONFIG"] = str(example.folder / "absent")
     secret = {"kubeconfig": cluster.kubeconfig.read_text(), "privateKey": git.private_key}
-    configure(example, secret, url=git.url, knownHosts=git.known_hosts)
+    example.configure(secret, url=git.url, knownHosts=git.known_hosts)
 
     example.up()
     assert example.outputs() == {"revision": f"main@sha1:{commit}"}

@@ -31,4 +31,5 @@ def test_every_step_and_component_is_recorded():
 
     exported = {name: getattr(flux_components, name) for name in flux_components.__all__ if name != "Installer"}
     components = {name for name, item in exported.items() if pulumi.ComponentResource in getattr(item, "__mro__", ())}
-    assert components == set(re.findall(r"flux-components:index:(\w+)", " ".join(records.read("program")))), advice
+    recorded = " ".join([*records.read("program"), *records.read("around_flux")])
+    assert components == set(re.findall(r"flux-components:index:(\w+)", recorded)), advice
