@@ -136,10 +136,13 @@ def wait_for_controllers(
         cause = histories[name].cause
         return told(cluster, live, cause) if live and cause else "it has not started" if live else "it does not exist"
 
-    def briefly(name: str, live: Object | None) -> str:
-        cause = histories[name].cause
-        words = why(name, live).partition("\n")[0] if histories[name].may_heal or not cause else cause.reason
-        return f"{namespace}/{name}: {words}"
+    def summary(waiting: Mapping[str, Object | None]) -> str:
+        sharing: dict[str, list[str]] = defaultdict(list)
+        for name, live in waiting.items():
+            cause = histories[name].cause
+            words = cause.reason if cause and not histories[name].may_heal else why(name, live).partition("\n")[0]
+            sharing[words].append(f"{namespace}/{name}")
+        return "; ".join(f"{', '.join(names)}: {words}" for words, names in sharing.items())
 
     def pending() -> list[tuple[str, Object | None]]:
         found[:] = deployments(cluster, namespace)
@@ -150,11 +153,7 @@ def wait_for_controllers(
             if not histories[name].may_heal and histories[name].seconds_failing > CONFIRM_SECONDS:
                 raise ClusterError(f"{namespace}/{name} does not start: {why(name, live)}\n{RUN_AGAIN}")
         if waiting:
-            troubled = [name for name in waiting if histories[name].may_heal]
-            # They mostly share one trouble, and its message is long.
-            shown, others = troubled[:1] or list(waiting), len(waiting) - 1 if troubled else 0
-            more = f" (and {others} more)" if others else ""
-            progress.show(lambda: "; ".join(briefly(one, waiting[one]) for one in shown) + more, at_once=bool(troubled))
+            progress.show(lambda: summary(waiting), at_once=any(histories[name].may_heal for name in waiting))
         return list(waiting.items())
 
     if late := wait_until_none(pending, seconds):

@@ -9,7 +9,7 @@ import subprocess
 from . import audit, tools
 from .api import Api
 from .certificates import Authority, new_key, private_pem
-from .node import NODE_NAME, Node
+from .node import NODE_NAME, NOT_READY, Node
 from .process import answers
 from .service import Service
 from .waiting import wait_until
@@ -85,6 +85,18 @@ class Cluster(Service):
     def taint(self, key, effect="NoSchedule"):
         taints = self.get("Node", NODE_NAME)["spec"].get("taints", [])
         self.patch("Node", NODE_NAME, None, {"spec": {"taints": [*taints, {"key": key, "effect": effect}]}})
+
+    def label(self, **labels):
+        self.patch("Node", NODE_NAME, None, {"metadata": {"labels": labels}})
+
+    @property
+    def slowness(self):
+        return self._node.slowness
+
+    def await_network_plugin(self, name, namespace):
+        """Returns at once. The node is not ready from now until there is that DaemonSet."""
+        self.taint(NOT_READY)
+        self._node.become_ready_with("DaemonSet", name, namespace)
 
     def untaint(self):
         self.patch("Node", NODE_NAME, None, {"spec": {"taints": None}})

@@ -44,6 +44,8 @@ class GitServer(Service):
         self._authority = Authority("sandbox Git")
         self.ca_pem = self._authority.pem
         self.client_certificate, self.client_key = self._authority.client_certificate(self.username)
+        self.is_overloaded = False
+        """While true, HTTPS answers 503."""
         self._github = GitHubAppStandIn()
         self.github_app_id = self._github.app_id
         self.github_client_id = self._github.client_id
@@ -177,6 +179,8 @@ class GitServer(Service):
         return f"https://{self._cleanup.enter_context(server).address}"
 
     def _respond_to_credentials(self, request):
+        if self.is_overloaded:
+            return Response(503, b"Come back later\n")
         if request.target.startswith(GitHubAppStandIn.PREFIX):
             return self._github.respond(request)
         if request.headers.get("Authorization") == basic(self.username, self.read_only_password):

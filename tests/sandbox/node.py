@@ -9,10 +9,13 @@ from dataclasses import dataclass, field
 import urllib3
 
 from . import tools
+from .api import ApiError
 from .pod import CONTROLLERS, ONLY_IN_FULL_CLUSTER, PodRunner
 from .service import Service
+from .slowness import Slowness
 
 NODE_NAME = "sandbox"
+NOT_READY = "node.kubernetes.io/not-ready"
 CAPACITY = {"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "500"}
 NODE = {
     "apiVersion": "v1",
@@ -46,6 +49,7 @@ class Node(Service):
     def __init__(self, folder, api, full=False):
         super().__init__(folder)
         self.api = api
+        self.slowness = Slowness()
         self._is_full = full
         self._listeners = {}
         self._runners = {}
@@ -70,6 +74,19 @@ class Node(Service):
                 self._listeners[namespace] = Listeners(self.loopback_address(), self.loopback_address())
             return self._listeners[namespace]
 
+    def become_ready_with(self, kind, name, namespace):
+        def watch():
+            while not self._stopping:
+                with contextlib.suppress(ApiError, OSError, urllib3.exceptions.HTTPError):
+                    if self.api.get(kind, name, namespace):
+                        taints = self.api.get("Node", NODE_NAME)["spec"].get("taints", [])
+                        others = [taint for taint in taints if taint["key"] != NOT_READY]
+                        self.api.merge(f"/api/v1/nodes/{NODE_NAME}", {"spec": {"taints": others}})
+                        return
+                time.sleep(0.3)
+
+        threading.Thread(target=watch, daemon=True).start()
+
     def _start(self):
         self.programs = {name: tools.program(name) for name in CONTROLLERS + ONLY_IN_FULL_CLUSTER * self._is_full}
         # Reserved and never served: a connection to it is refused.
@@ -89,6 +106,8 @@ class Node(Service):
             runner.abandon()
         for runner in self._runners.values():
             runner.join(30)
+        for copy in self.folder.glob("electing-*"):
+            copy.unlink()
         super().stop()
 
     def _watch_pods(self):

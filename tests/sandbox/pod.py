@@ -13,6 +13,7 @@ import urllib3
 from . import operator
 from .api import ApiError
 from .process import Process, answers
+from .slowness import LOCAL_NAMESPACE_FILE, electing_copy
 
 OPERATOR = "flux-operator"
 CONTROLLERS = ("source-controller", "kustomize-controller", OPERATOR)
@@ -51,7 +52,9 @@ class PodRunner(threading.Thread):
     def run(self):
         while not self._ending.is_set():
             with self._logging_errors():
-                if self._is_real(self._program):
+                if waiting := self._node.slowness.why_not_pulled(self._container["image"]):
+                    self._report(ready=False, waiting=waiting)
+                elif self._is_real(self._program):
                     self._run_controller()
                 else:
                     self._report(ready=True)
@@ -126,11 +129,15 @@ class PodRunner(threading.Thread):
     def _supervise(self, flags, probes):
         is_operator = self._program == OPERATOR
         environment = self._environment() | (operator.ENVIRONMENT if is_operator else {})
+        program, election = self._node.programs[self._program], ["--enable-leader-election=false"]
+        if self._node.slowness.elects_leaders and not is_operator:
+            program, election = electing_copy(program, self._node.folder), []
+            (self._folder / LOCAL_NAMESPACE_FILE).write_text(self._namespace)
         command = [
-            self._node.programs[self._program],
+            program,
             *(expand(argument, environment) for argument in self._container.get("args", [])),
             # The last value of a flag wins.
-            *(operator.flags() if is_operator else [self._events_flag(), "--enable-leader-election=false"]),
+            *(operator.flags() if is_operator else [self._events_flag(), *election]),
             *flags,
         ]
         while not self._ending.is_set():
@@ -138,7 +145,10 @@ class PodRunner(threading.Thread):
             try:
                 self._follow(process, probes)
             finally:
-                process.terminate(grace=0 if self._abandoned else GRACE_SECONDS)
+                if self._abandoned or self._node.slowness.kills_pods:
+                    process.stop()
+                else:
+                    process.terminate(grace=GRACE_SECONDS)
             if not self._ending.is_set():
                 self._restarts += 1
                 self._report(ready=False, exit_code=process.exit_code)
@@ -191,15 +201,17 @@ class PodRunner(threading.Thread):
         template_hash = metadata.get("labels", {}).get("pod-template-hash")
         return metadata.get("generateName", self._name).removesuffix(f"-{template_hash}-")
 
-    def _report(self, *, ready, exit_code=None):
+    def _report(self, *, ready, exit_code=None, waiting=None):
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         container = {"ready": ready, "restartCount": self._restarts, "state": {"running": {"startedAt": now}}}
+        if waiting:
+            container["state"] = {"waiting": waiting}
         if exit_code is not None:
             container["state"] = {"waiting": {"reason": "CrashLoopBackOff", "message": f"see {self._log}"}}
             container["lastState"] = {"terminated": {"exitCode": exit_code, "reason": "Error"}}
         conditions = {"PodScheduled": True, "Initialized": True, "ContainersReady": ready, "Ready": ready}
         status = {
-            "phase": "Running",
+            "phase": "Pending" if waiting else "Running",
             "conditions": [
                 {"type": name, "status": str(holds), "lastTransitionTime": now} for name, holds in conditions.items()
             ],
