@@ -48,7 +48,7 @@ _BOOKKEEPING = (
     "reconcile.fluxcd.io/requestedAt",
 )
 _ON_THE_WAY = ("spec", "template", "metadata")
-_MAY_BE_SECRET = ("data", "env", "substitute")
+_MAY_BE_SECRET = ("data", "env", "substitute", "values")
 _USER_IN_URL = re.compile(r"(?<=://)(?!git@)[^/\s]+@")
 
 

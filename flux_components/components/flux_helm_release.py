@@ -171,7 +171,7 @@ def _make_ready(
             release=children.stored(objects.release),
             borrows_source=not objects.source or None,
             digest=pulumi.Output.secret(digest) if objects.secrets else digest,
-            asked=asked_for(children, [objects.source]),
+            asked=asked_for(children, objects.flux_objects),
             timeout=children.parent.timeout,
         )
 

@@ -17,6 +17,8 @@ _FIELDS = {
     "OCIRepository": ("spec.url",),
     "Bucket": ("spec.endpoint", "spec.bucketName", "spec.prefix"),
     "Kustomization": ("spec.path", "spec.sourceRef.kind", "spec.sourceRef.name"),
+    "HelmRepository": ("spec.url",),
+    "HelmRelease": ("spec.chart.spec.chart", "spec.chart.spec.version", "spec.releaseName"),
     "FluxInstance": ("spec.distribution.version", "spec.sync.url", "spec.sync.ref", "spec.sync.path"),
 }
 
@@ -26,6 +28,9 @@ def choices_of(item: Object) -> Choices:
     if item["kind"] == "Deployment":
         return _releases(item)
     found = {path: value for path in _FIELDS.get(item["kind"], ()) if (value := _at(item, path.split(".")))}
+    if item["kind"] == "HelmRelease" and item["spec"].get("values"):
+        # They win over the program's, which lie in a ConfigMap and a Secret.
+        found["spec.values"] = "set"
     if item["kind"] in _DEFAULT_REFS:
         ref = {key: value for key, value in (item["spec"].get("ref") or {}).items() if value}
         ref = ref if ref.keys() & _PRECEDENCE else _DEFAULT_REFS[item["kind"]]

@@ -7,6 +7,7 @@ import base64
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from flux_components.model.chart_templates import templated_source
 from flux_components.model.marks import is_managed_by_git, owner_of
 from flux_components.model.objects import (
     OPERATOR_API,
@@ -49,7 +50,9 @@ class Secrecy:
         """Whether what applies the object has secrets to put in it."""
         if not (ref := applier_of(item)):
             return False
-        if not (applier := self.related.get(ref)) or ref.kind not in ("Kustomization", "FluxInstance"):
+        if (applier := self.related.get(ref)) and templated_source(applier) == Ref.of(item):
+            return self.holds_secret(applier, "chart")
+        if not applier or ref.kind not in ("Kustomization", "FluxInstance"):
             return True
         if ref.kind == "FluxInstance" and is_managed_by_git(applier):
             return self.holds_secret(applier)

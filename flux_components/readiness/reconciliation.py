@@ -57,7 +57,7 @@ def applied_revision(kustomization: Object, *, named: bool) -> str | None:
 
 
 def may_quote_secret(live: Object, source: Object | None, secrecy: Secrecy) -> bool:
-    """`source` is that of a Kustomization, which repeats the name of its branch or tag."""
+    """A Kustomization repeats the name of its `source`'s branch or tag, and a chart or release its address too."""
     spec = live["spec"]
     # An expression that fails quotes the other object that it was about.
     reads_others = spec.get("healthCheckExprs") or any("readyExpr" in other for other in spec.get("dependsOn") or ())
@@ -66,7 +66,7 @@ def may_quote_secret(live: Object, source: Object | None, secrecy: Secrecy) -> b
         or secrecy.builds_with_secrets(live)
         or reads_others
         or secrecy.releases_with_secrets(live)
-        or (source and secrecy.holds_secret(source, "ref"))
+        or (source and secrecy.holds_secret(source, "ref" if live["kind"] == "Kustomization" else None))
     )
 
 

@@ -99,7 +99,7 @@ def told(cluster: Cluster, live: Object, cause: Cause, sync: Sequence[Ref] = ())
         return cause.told(withhold=False)
 
     def may_quote_secret(item: Object) -> bool:
-        source = cluster.get(source_of(item)) if item["kind"] == "Kustomization" else None
+        source = cluster.get(source_of(item)) if item["kind"] in ("Kustomization", "HelmChart", "HelmRelease") else None
         secrecy = read_secrecy(cluster, filter(None, (item, source)))
         return reconciliation.may_quote_secret(item, source, secrecy) or _is_fed_secrets(cluster, item, source)
 

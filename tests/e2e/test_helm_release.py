@@ -5,6 +5,7 @@ import pytest
 from tests.e2e import charts, story
 from tests.e2e.charts import HELM_SOURCE, history, settings
 from tests.e2e.leaks import Sweep
+from tests.e2e.other_tools import kubectl_apply
 from tests.e2e.stack import EITHER, VERSION
 from tests.e2e.story import uid
 from tests.sandbox import wait_until
@@ -139,19 +140,21 @@ def test_a_release_or_helm_release_that_is_already_there_needs_adopt(full_cluste
     program(stack, web=web("1.1.0")).up(fails=True).says("the Helm release default/web already exists", "adopt=True")
     assert not cluster.list("HelmRelease") and history(cluster, "web", "default") == ["deployed"]
 
-    # With Flux's defaults, its release is called default-old and has its history in flux-system.
     program(stack, web=web("1.1.0", more="adopt=True")).up()
     assert (uid(cluster.get("Deployment", "web", "default")), stack.outputs()) == (before, {"web": "1.1.0"})
+
+    # With Flux's defaults, its release is called default-old, and has its history in flux-system.
     chart = {"spec": {"chart": "web", "version": "1.0.0", "sourceRef": {"kind": "HelmRepository", "name": "web"}}}
-    spec = {"interval": "1h", "chart": chart, "targetNamespace": "default", "values": {"greeting": "inline"}}
-    cluster.apply(story.manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "old", "flux-system", spec=spec))
+    spec = {"interval": "1h", "chart": chart, "targetNamespace": "default", "values": {"greeting": PASSWORD}}
+    kubectl_apply(cluster, story.manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "old", "flux-system", spec=spec))
     wait_until(lambda: history(cluster, "default-old", "flux-system") == ["deployed"], 120)
     before = uid(cluster.get("Deployment", "default-old", "default"))
 
     program(stack, web=web("1.1.0"), old=web()).preview(fails=True).says("HelmRelease flux-system/old", "adopt=True")
     way_on = 'release_name="default-old", storage_namespace="flux-system"'
     program(stack, web=web("1.1.0"), old=web(more="adopt=True")).up(fails=True).says(f"To keep it, pass {way_on}")
-    program(stack, web=web("1.1.0"), old=web(values='{"greeting": "ours"}', more=f"adopt=True, {way_on}")).up()
+    run = program(stack, web=web("1.1.0"), old=web(values='{"greeting": "ours"}', more=f"adopt=True, {way_on}")).up()
+    assert PASSWORD not in run.says("spec.values").output + stack.state()
     assert settings(cluster, "default-old", "default")[1]["greeting"] == "ours"
     assert uid(cluster.get("Deployment", "default-old", "default")) == before
 
@@ -192,6 +195,9 @@ def test_pulumis_flags_and_a_dead_controller_lose_no_release(full_cluster, stack
     program(stack, web=web("3.0.0", '{"node": "none"}', f'timeout="5s", {pruning}'))
     stack.up(fails=True).says("UpgradeFailed", "Deployment/default/web")
     program(stack, web=web("3.0.0", more=pruning)).up()
+
+    cluster.patch("HelmRelease", "web", "flux-system", {"spec": {"values": {"greeting": "by hand"}}})
+    program(stack, web=web("1.0.0", more=pruning)).up(fails=True).says("not in effect", "spec.values was set by")
 
     cluster.patch("Deployment", "helm-controller", "flux-system", {"spec": {"replicas": 0}})
     stack.destroy(fails=True).says("helm-controller is not running")
