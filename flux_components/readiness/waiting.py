@@ -18,11 +18,11 @@ from flux_components.readiness.overrides import Override, overrides
 from flux_components.readiness.patience import CONFIRM_SECONDS, Patience
 from flux_components.readiness.rulings import Earlier, FirstAttempts, Ruling, all_healthy
 from flux_components.readiness.telling import Progress, Report, Teller, say_nothing, told
-from flux_components.readiness.tree import Standing, Tree, is_judged
+from flux_components.readiness.tree import MAY_HEAL, Standing, Tree, is_judged
 from flux_components.readiness.tree_reading import read_tree
 from flux_components.readiness.tree_watch import RUN_AGAIN, WAIT_LONGER, BrokenTreeError, TreeWatch
 from flux_components.readiness.tree_watch import request as request
-from flux_components.readiness.verdicts import History, State, Verdict
+from flux_components.readiness.verdicts import History, Outlook, State, Verdict
 
 _LONGEST_PAUSE_SECONDS = 15
 _UNQUESTIONED_SECONDS = 2
@@ -61,8 +61,8 @@ def wait_for_sync(
 
     def judge(live: Object) -> Verdict:
         verdict = reconciliation.judge(live)
-        if reconciliation.is_checking_health(live):
-            below.glance(live)
+        if reconciliation.is_checking_health(live) and below.glance(live):
+            return Verdict(State.FAILING, verdict.cause, outlook=Outlook.PASSING)
         if verdict.state is State.READY and not reconciliation.has_applied(live, cluster.get(source_of(live)) or {}):
             return Verdict(State.UNANSWERED, verdict.cause)
         return verdict
@@ -195,15 +195,17 @@ class _Below:
         self._cluster, self._top, self._setting = cluster, top, setting
         self._subject = f"What {top} delivers"
         self._watch = TreeWatch(cluster, self._rule, old_credentials=setting.old_credentials)
-        self._next_glance = time.monotonic() + _LOOK_SECONDS
+        self._next_glance, self._is_troubled = time.monotonic() + _LOOK_SECONDS, False
         self._live: Object = {}
 
-    def glance(self, live: Object) -> None:
-        """Flux's own health check would sit out its whole timeout on a Kustomization that is broken."""
+    def glance(self, live: Object) -> bool:
+        """Whether a member is in trouble. Flux's own health check would sit out its whole timeout on a broken one."""
         if time.monotonic() >= self._next_glance:
-            if (tree := self._read(live)).members and tree.standing(self._top) is Standing.CHECKING:
-                self._watch.look(tree, self._subject)
+            is_checking = (tree := self._read(live)).members and tree.standing(self._top) is Standing.CHECKING
+            left = self._watch.look(tree, self._subject) if is_checking else []
+            self._is_troubled = any(tree.standing(ref) in MAY_HEAL for ref in left)
             self._next_glance = time.monotonic() + _LOOK_SECONDS
+        return self._is_troubled
 
     def wait(self, live: Object, deadline: float) -> None:
         self._live = live
