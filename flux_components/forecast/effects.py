@@ -2,7 +2,7 @@
 
 import enum
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from flux_components.forecast import comparison, pruning, remaking
@@ -13,7 +13,7 @@ from flux_components.forecast.pruning import Going
 from flux_components.forecast.reconciling import Build
 from flux_components.forecast.walk import Walk
 from flux_components.forecast.world import is_ignored, is_left_alone
-from flux_components.model.objects import Object, Ref, crd_ref, inventory_of
+from flux_components.model.objects import Object, Ref, crd_ref, inventory_of, source_of
 
 
 class Action(enum.StrEnum):
@@ -49,7 +49,7 @@ def effects_of(walk: Walk, build: Build, last: Build | None, ours: Collection[Re
     listed = inventory_of(live.kustomizations.get(build.ref, {}))
     found = (_applying(walk, build, ref, earlier.get(ref), is_listed=ref in listed) for ref in wanted)
     applied = filter(None, found)
-    return [*deleting(walk, build, walk.stale(build)), *applied]
+    return [*deleting(walk, build, walk.stale(build)), *applied, *_through_sources(walk, build)]
 
 
 def deleting(walk: Walk, build: Build, refs: Sequence[Ref], action: Action = Action.PRUNE) -> list[Effect]:
@@ -84,9 +84,8 @@ def _applying(walk: Walk, build: Build, ref: Ref, last: Built | None, *, is_list
         for one in found
         if not _is_encrypted(built, one.path) and not is_left_to_others(build.kustomization, built.item, one.path)
     ]
-    files = functools.partial(walk.reconciler.files, walk.world)
-    if part := remaking.release_change(built.item, item, walk.world.get, live.get, files):
-        return Effect(Action.UNINSTALL, ref, changes, Going(ref, is_precious=True), f"its {part} changes")
+    if uninstalling := _uninstalling(walk, built.item, item, changes):
+        return uninstalling
     is_forced = changes and remaking.is_forced(build.kustomization, built.item, item)
     if is_forced and remaking.immutable_change(item, changes, _definition(walk, ref)):
         gone = pruning.going(live, ref, is_remote=build.is_remote)
@@ -95,6 +94,19 @@ def _applying(walk: Walk, build: Build, ref: Ref, last: Built | None, *, is_list
         return Effect(Action.CHANGE, ref, changes)
     is_new_text = built.unknown_fields and not (last and last.item == built.item)
     return Effect(Action.UNKNOWN, ref, reason="it is encrypted with a key that is not at hand") if is_new_text else None
+
+
+def _through_sources(walk: Walk, build: Build) -> Iterator[Effect]:
+    """A HelmRelease that no build applies can still get another chart from a source that this one declares or reads."""
+    for source in dict.fromkeys((source_of(build.kustomization), *(() if build.is_remote else build.objects))):
+        releases = walk.releases_left_as_they_are.get(source, ())
+        yield from filter(None, (_uninstalling(walk, release, release, ()) for release in releases))
+
+
+def _uninstalling(walk: Walk, wanted: Object, item: Object, changes: Sequence[Difference]) -> Effect | None:
+    ref, files = Ref.of(item), functools.partial(walk.reconciler.files, walk.world)
+    part = remaking.release_change(wanted, item, walk.world.get, walk.world.live.get, files)
+    return Effect(Action.UNINSTALL, ref, changes, Going(ref, is_precious=True), f"its {part} changes") if part else None
 
 
 def _is_encrypted(built: Built, path: FieldPath) -> bool:

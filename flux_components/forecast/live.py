@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from flux_components.clients.kube.cluster import Cluster, Kind, side_by_side
 from flux_components.errors import ApiError
 from flux_components.forecast.outcomes import NotForeseenError
-from flux_components.model.objects import COMPONENT_LABEL, CRD, KUSTOMIZE_API, Object, Ref
+from flux_components.model.objects import COMPONENT_LABEL, CRD, HELM_API, KUSTOMIZE_API, Object, Ref
 from flux_components.ownership import injected
 
 _WORTH_A_LIST = 4
@@ -80,6 +80,13 @@ class Live:
         found = {Ref.of(item): item for item in self._everywhere_or_here(KUSTOMIZE_API, "Kustomization")}
         self._objects |= found
         return found
+
+    @functools.cached_property
+    def helm_releases(self) -> list[Object]:
+        """As far as they can be seen."""
+        with contextlib.suppress(NotForeseenError):
+            return self._everywhere_or_here(HELM_API, "HelmRelease")
+        return []
 
     @functools.cached_property
     def controller(self) -> Object | None:

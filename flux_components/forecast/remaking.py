@@ -11,6 +11,7 @@ from flux_components.forecast.comparison import Difference, quantity
 from flux_components.forecast.outcomes import FieldPath, NotForeseenError
 from flux_components.forecast.world import mark_of
 from flux_components.model.objects import CRD, VOLUME_CLAIM, Object, Ref, source_of
+from flux_components.model.stored import is_known
 
 Lookup = Callable[[Ref], Object | None]
 Files = Callable[[Ref], Mapping[str, bytes]]
@@ -93,6 +94,12 @@ def release_change(wanted: Object, live: Object, after: Lookup, before: Lookup, 
     return None
 
 
+def chart_sources(release: Object, look_up: Lookup) -> set[Ref]:
+    """Those whose spec can change which chart it gets."""
+    named = {source_of(release)} if release["spec"].get("chartRef") else set()
+    return named | {folder.source} if (folder := _folder(release, look_up)) else named
+
+
 def _release(item: Object, look_up: Lookup) -> _Release:
     name, namespace, spec = item["metadata"]["name"], item["metadata"].get("namespace", ""), item["spec"]
     target, chart = spec.get("targetNamespace"), _chart(item, look_up)
@@ -125,7 +132,7 @@ def _folder(release: Object, look_up: Lookup) -> _Folder | None:
 
 def _spec(ref: Ref, look_up: Lookup) -> Object:
     with contextlib.suppress(NotForeseenError):
-        return (look_up(ref) or {}).get("spec") or {}
+        return {key: value for key, value in ((look_up(ref) or {}).get("spec") or {}).items() if is_known(value)}
     return {}
 
 

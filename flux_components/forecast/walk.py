@@ -3,9 +3,10 @@
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from flux_components.clients.kube.cluster import side_by_side
-from flux_components.forecast import pruning
+from flux_components.forecast import pruning, remaking
 from flux_components.forecast.inputs import Fingerprint, fingerprint, sources_of
 from flux_components.forecast.outcomes import NotForeseenError
 from flux_components.forecast.publications import Publication, publication_for
@@ -70,6 +71,16 @@ class Walk:
 
     def stale(self, build: Build) -> list[Ref]:
         return pruning.stale(self.world.live, build, self.spared.get(build.ref, ()))
+
+    @cached_property
+    def releases_left_as_they_are(self) -> dict[Ref, list[Object]]:
+        """Once it has run: the HelmReleases that nothing applies or prunes, by the sources of their charts."""
+        world, found = self.world, dict[Ref, list[Object]]()
+        for release in world.live.helm_releases:
+            if not any(Ref.of(release) in changed for changed in (world.delivered, world.given, world.pruned)):
+                for source in remaking.chart_sources(release, world.live.get):
+                    found.setdefault(source, []).append(release)
+        return found
 
     def _due(self) -> dict[Ref, tuple[Object, Fingerprint]]:
         world, due = self.world, {}

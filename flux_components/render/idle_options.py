@@ -14,7 +14,7 @@ from flux_components.render.install import CRD, OWN_LABELS
 from flux_components.render.instance_controllers import users_patch
 from flux_components.render.patch_targets import Candidate, unmatched
 from flux_components.render.placeholders import NAMESPACE_PLACEHOLDER, Placeholders
-from flux_components.render.profiles import FIRST_WITHOUT_IDENTITY_GATE
+from flux_components.render.profiles import is_identity_always_on
 from flux_components.render.release import Manifest
 from flux_components.render.shards import FIRST_WITH_SHARDED_WATCHER
 
@@ -159,8 +159,7 @@ def _refuse_missing_shards(controllers: Controllers, version: str) -> None:
 
 def _refuse_retired_gate(controllers: Controllers, version: str) -> None:
     administrators = " and ".join(name for name in APPLIERS if name in controllers.selected)
-    is_retired = release_numbers(version.replace(".x", ".0")) >= FIRST_WITHOUT_IDENTITY_GATE
-    if controllers.object_level_workload_identity is False and is_retired and administrators:
+    if controllers.object_level_workload_identity is False and is_identity_always_on(version) and administrators:
         raise OptionError(
             "Controllers.object_level_workload_identity",
             f"is False, but Flux {version} cannot turn it off for {administrators}, since a cluster administrator may "

@@ -42,6 +42,7 @@ def render_instance(
     controllers = settings.controllers
     spec, patches = instance_fields(
         placeholders.hide(controllers),
+        settings.newest_version,
         namespace=namespace,
         pull_secret=placeholders.hide(pull_secret),
         api_server=placeholders.hide(controllers.api_server_variables),

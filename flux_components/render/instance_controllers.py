@@ -12,7 +12,7 @@ from typing import Any
 from flux_components.errors import OptionError
 from flux_components.options.controllers import DEFAULT_COMPONENTS, DEFAULT_DOMAIN, Controllers
 from flux_components.options.profiles import DEFAULT_SHARD_KEY, deployment_name
-from flux_components.render import network, pods
+from flux_components.render import network, pods, profiles
 from flux_components.render.fields import merge
 from flux_components.render.install import HOST_NETWORK_LABELS, configure_pods, unusual_flags
 from flux_components.render.patches import Patch
@@ -29,7 +29,12 @@ _CONTAINER = "/spec/template/spec/containers/0"
 
 
 def instance_fields(
-    controllers: Controllers, *, namespace: str, pull_secret: str | None, api_server: Mapping[str, str]
+    controllers: Controllers,
+    newest_version: str | None,
+    *,
+    namespace: str,
+    pull_secret: str | None,
+    api_server: Mapping[str, str],
 ) -> tuple[Manifest, list[Patch]]:
     """The part of the instance's `spec` that `controllers` decides, and the kustomize patches, not yet as text."""
     patches: list[Patch] = []
@@ -49,6 +54,12 @@ def instance_fields(
     if controllers.host_network:
         patches.append(_metadata_patch("Namespace", namespace, {"labels": HOST_NETWORK_LABELS}, {}))
         patches += _policy_patches(listening) if controllers.network_policy else []
+    if controllers.object_level_workload_identity and (
+        not newest_version or profiles.is_identity_always_on(newest_version)
+    ):
+        # Until 0.59 at least, the operator counts on finding this rule.
+        step = {"op": "add", "path": "/rules/-", "value": profiles.TOKEN_RULE}
+        patches.append({"patch": [step], "target": {"kind": "ClusterRole", "name": f"{profiles.SHARED_ROLE}(-.*)?"}})
     return _spec(controllers, pull_secret), [*patches, *map(users_patch, controllers.patches)]
 
 

@@ -13,10 +13,11 @@ from flux_components.render.release_shape import unknown_shape
 
 _SOURCE, _KUSTOMIZE, _HELM = "source-controller", "kustomize-controller", "helm-controller"
 _FIRST_WITH_IDENTITY_LOCKDOWN = (2, 7, 0)
-FIRST_WITHOUT_IDENTITY_GATE = (2, 10, 0)
+_FIRST_WITHOUT_IDENTITY_GATE = (2, 10, 0)
 _IDENTITY_GATE = "ObjectLevelWorkloadIdentity"
 _TOKENS = "serviceaccounts/token"
-_SHARED_ROLE = "crd-controller"
+SHARED_ROLE = "crd-controller"
+TOKEN_RULE = {"apiGroups": [""], "resources": [_TOKENS], "verbs": ["create"]}
 
 
 class _Size(NamedTuple):
@@ -61,11 +62,16 @@ def settle_token_right(objects: list[Manifest], controllers: Controllers, versio
             role["rules"] = [rule for rule in role["rules"] if rule.get("resources") != []]
     # Whoever opened the gate with a flag or a patch keeps what it stood for.
     elif controllers.object_level_workload_identity or f"{_IDENTITY_GATE}=true" in str((flags, controllers.patches)):
-        if _SHARED_ROLE not in roles:
-            finding = f"no ClusterRole {_SHARED_ROLE} holds the controllers' rights"
+        if SHARED_ROLE not in roles:
+            finding = f"no ClusterRole {SHARED_ROLE} holds the controllers' rights"
             raise unknown_shape("Controllers.object_level_workload_identity", version, finding)
-        if not any(_TOKENS in rule.get("resources", ()) for rule in roles[_SHARED_ROLE].get("rules") or ()):
-            merge(roles[_SHARED_ROLE], {"rules": [{"apiGroups": [""], "resources": [_TOKENS], "verbs": ["create"]}]})
+        if not any(_TOKENS in rule.get("resources", ()) for rule in roles[SHARED_ROLE].get("rules") or ()):
+            merge(roles[SHARED_ROLE], {"rules": [TOKEN_RULE]})
+
+
+def is_identity_always_on(version: str) -> bool:
+    """Such a release has no gate for it, and grants no tokens. `version` may be a minor release, as `2.10.x`."""
+    return release_numbers(version.replace(".x", ".0")) >= _FIRST_WITHOUT_IDENTITY_GATE
 
 
 def _sized(controller: str, name: str) -> Manifest:
@@ -113,8 +119,7 @@ def _identity_flags(controller: str, controllers: Controllers, version: str) -> 
     is_on = controllers.object_level_workload_identity
     if is_on is None or not has_gate or not (is_on or has_lockdown):
         return []
-    is_retired = release_numbers(version) >= FIRST_WITHOUT_IDENTITY_GATE
-    flags = [] if is_retired else [f"--feature-gates={_IDENTITY_GATE}={str(is_on).lower()}"]
+    flags = [] if is_identity_always_on(version) else [f"--feature-gates={_IDENTITY_GATE}={str(is_on).lower()}"]
     if controllers.multitenant_workload_identity:
         accounts = {
             "--default-service-account": (CLOUD_CLIENTS, controllers.tenant_service_account),

@@ -84,6 +84,7 @@ class Oracle:
         controllers = Controllers(**options)
         spec, patches = instance_fields(
             controllers,
+            self.version,
             namespace=self.namespace,
             pull_secret=options.get("image_pull_secret"),
             api_server=controllers.api_server_variables,
@@ -193,3 +194,12 @@ def test_in_an_existing_namespace_the_operators_policies_select_only_flux(oracle
 def test_the_fullest_sample_has_every_option():
     # The credentials only decide who makes the Secret that image_pull_secret names.
     assert Controllers.__dataclass_fields__.keys() - sample("2.9.4", 1).keys() == {"components", "registry_credentials"}
+
+
+@pytest.mark.matrix
+def test_the_operator_grants_tokens_under_flux_2_10_when_asked(api_server, tmp_path, monkeypatch):
+    monkeypatch.setattr(operator, "EMBEDDED", ("2.10.0",))
+    with operator.Operator(tmp_path / "operator", api_server):
+        ready, _ = Oracle(api_server, "2.10.0", "flux-system").reconcile({"object_level_workload_identity": True})
+    assert ready["status"] == "True", ready["message"]
+    assert "serviceaccounts/token" in str(api_server.get("ClusterRole", "crd-controller-flux-system")["rules"])

@@ -142,6 +142,13 @@ def test_the_forecast_foresees_each_uninstall_and_no_other(cluster, git, tmp_pat
     deployed(resumed, entry)
     assert cluster.get("Deployment", "other", "default") is None
 
+    # No Kustomization applies this one. It only takes its chart from the sync's source.
+    cluster.apply(release("apart", source="helm", path="./charts/moved"))
+    installed(cluster, "apart")
+    assert not flux.forecast(sync("harmless")).refusal
+    tree |= chart("charts/moved", "mysql")
+    assert "HelmRelease/default/apart is uninstalled, since its chart changes" in flux.forecast(sync("last")).refusal
+
 
 @pytest.mark.matrix
 def test_a_sync_that_prunes_on_destroy_has_its_releases_uninstalled_first(cluster, git, stack):

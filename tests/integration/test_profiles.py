@@ -185,8 +185,16 @@ def test_under_lockdown_a_bootstraps_syncs_keep_the_controllers_accounts_unless_
     }
 
 
-def fields(**options):
-    return instance_fields(Controllers(**options), namespace="flux-system", pull_secret=None, api_server={})
+def fields(newest_version="2.9.x", **options):
+    return instance_fields(
+        Controllers(**options), newest_version, namespace="flux-system", pull_secret=None, api_server={}
+    )
+
+
+@pytest.mark.parametrize(("newest_version", "is_added"), [("2.9.x", False), ("2.10.0", True), (None, True)])
+def test_an_instance_that_may_run_flux_2_10_adds_the_right_to_make_tokens(newest_version, is_added):
+    assert ("serviceaccounts/token" in str(fields(newest_version, object_level_workload_identity=True))) == is_added
+    assert fields(newest_version)[1] == []
 
 
 def test_an_instance_gets_only_what_differs_from_the_operators_defaults():

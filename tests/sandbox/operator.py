@@ -4,7 +4,7 @@ import shutil
 
 import yaml
 
-from . import data, tools
+from . import data, stand_in_release, tools
 from .cache import cached_folder
 from .process import Process, answers
 from .service import Service
@@ -25,6 +25,8 @@ def write_storage(folder, versions):
     """The layout of the operator's image, and of its distribution artifact."""
     for version in versions:
         shutil.copytree(data.release_folder(version), folder / "flux" / f"v{version}")
+        if version == stand_in_release.VERSION and data.has_stand_in():
+            continue
         images = data.required(f"flux-operator/flux-images/v{version}", "Take it from Flux Operator's artifact")
         shutil.copytree(images, folder / "flux-images" / f"v{version}")
     return folder
