@@ -1,6 +1,6 @@
 """Every example is a whole project with a test. Those that need a cloud run here, with its real SDK under mocks.
 
-A test called `test_<folder>`, here or in tests/e2e/test_examples.py, is that example's.
+A test called `test_<folder>`, here or in tests/e2e/, is that example's.
 """
 
 import ast
@@ -47,7 +47,9 @@ def examples_tested_in(file):
 
 
 def test_every_example_has_a_test_and_the_table_says_of_which_kind():
-    in_sandbox = examples_tested_in(CHECKOUT / "tests/e2e/test_examples.py")
+    in_sandbox = {
+        name for file in ("examples", "platform") for name in examples_tested_in(CHECKOUT / f"tests/e2e/test_{file}.py")
+    }
     assert set(FOLDERS) - in_sandbox - examples_tested_in(Path(__file__)) == set()
     rows = dict(re.findall(r"^\| \[`(\w+)`\]\(\1\) \|.*\| (.*) \|$", (EXAMPLES / "README.md").read_text(), re.M))
     assert sorted(rows) == FOLDERS
