@@ -30,7 +30,7 @@ from flux_components.render.secrets import Need
 from flux_components.steps.claim import Claim
 from flux_components.steps.generated import Token
 from flux_components.steps.guard import Guard
-from flux_components.steps.receiver_ready import ReceiverReady
+from flux_components.steps.ready import ReceiverReady
 
 _OWN_ARGUMENTS = ("install", "namespace", "resources", "object_name")
 

@@ -1,7 +1,7 @@
 """The records of the steps that wait for Flux."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flux_components.model.choices import Choices
 from flux_components.model.connection import InCluster
@@ -65,3 +65,9 @@ class InstanceReadyRecord(WaitRecord):
     """The source and its Kustomization, if the program gives the instance one."""
     installed: str | None = None
     revision: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReceiverReadyRecord(WaitRecord):
+    receiver: Ref
+    path: str | None = field(default=None, repr=False)

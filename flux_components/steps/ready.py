@@ -13,11 +13,12 @@ from flux_components.model.objects import Ref, latest_snapshot
 from flux_components.model.readiness import (
     ControllersReadyRecord,
     InstanceReadyRecord,
+    ReceiverReadyRecord,
     ReleaseReadyRecord,
     SyncReadyRecord,
     WaitRecord,
 )
-from flux_components.readiness import instance_readiness, patience, rollout, tree_reading, waiting
+from flux_components.readiness import instance_readiness, patience, receivers, rollout, tree_reading, waiting
 from flux_components.readiness.helm_release import wait_for_release
 from flux_components.readiness.replacements import Replacements
 from flux_components.steps.step import Step, StepResource
@@ -96,6 +97,20 @@ class ReleaseReadyProvider(_Wait[ReleaseReadyRecord]):
         return replace(record, version=version or record.version, drifted=bool(is_drifted) or None)
 
 
+class ReceiverReadyProvider(_Wait[ReceiverReadyRecord]):
+    record = ReceiverReadyRecord
+    outputs = ("path",)
+
+    def apply(self, record: ReceiverReadyRecord) -> ReceiverReadyRecord:
+        cluster, setting = self.run.recorded_cluster(record), self._setting(record)
+        return replace(record, path=receivers.wait_for_receiver(cluster, record.receiver, record.timeout, setting))
+
+    def observe(self, record: ReceiverReadyRecord) -> ReceiverReadyRecord:
+        """Another path means another token, which the next `up` either puts back or learns of."""
+        path = receivers.path_of(waiting.unless_broken(self.run.recorded_cluster(record), record.receiver))
+        return record if path == record.path else replace(record, drifted=True)
+
+
 class InstanceReadyProvider(_Wait[InstanceReadyRecord]):
     record = InstanceReadyRecord
     outputs = ("installed", "revision")
@@ -147,6 +162,11 @@ class ReleaseReady(StepResource, module="flux-components", name="ReleaseReady"):
     step = ReleaseReadyProvider
     found = ("version",)
     version: pulumi.Output[str]
+
+
+class ReceiverReady(StepResource, module="flux-components", name="ReceiverReady"):
+    step = ReceiverReadyProvider
+    found = secret_outputs = ("path",)
 
 
 class InstanceReady(StepResource, module="flux-components", name="InstanceReady"):

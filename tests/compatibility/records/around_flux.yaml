@@ -66,7 +66,7 @@ step Migration outputs: [apiVersions, cluster, connection, connection.kubeconfig
 step Migration provider: ['flux_components.steps.migration:MigrationProvider']
 step ReceiverReady inputs: [cluster, connection, connection.kubeconfig, digest, receiver, timeout]
 step ReceiverReady outputs: [cluster, connection, connection.kubeconfig, digest, path, receiver, timeout]
-step ReceiverReady provider: ['flux_components.steps.receiver_ready:ReceiverReadyProvider']
+step ReceiverReady provider: ['flux_components.steps.ready:ReceiverReadyProvider']
 step ReleaseReady inputs: [asked, cluster, connection, connection.kubeconfig, digest, release, timeout]
 step ReleaseReady outputs: [asked, cluster, connection, connection.kubeconfig, digest, release, timeout, version]
 step ReleaseReady provider: ['flux_components.steps.ready:ReleaseReadyProvider']
