@@ -66,9 +66,7 @@ def _check_dev(arguments):
     elif name == "record":
         assert set(rest) <= set(RECORDS)
     elif name != "sandbox":
-        (usage,) = re.findall(rf"^  \./dev {name} .*", DEV["__doc__"], re.MULTILINE)
+        usage = "\n".join(re.findall(rf"^  \./dev {name} .*", DEV["__doc__"], re.MULTILINE))
         for word in rest:
             is_test = word.startswith("tests/") and (CHECKOUT / word.partition("::")[0]).exists()
-            assert word in re.findall(r"--[a-z-]+", usage) or (is_test and "PYTEST" in usage), (
-                f"{word} is not in {usage}"
-            )
+            assert word in re.findall(r"--\S*\w", usage) or (is_test and "PYTEST" in usage), f"{word} is not in {usage}"
