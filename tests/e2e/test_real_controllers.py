@@ -14,6 +14,10 @@ from tests.sandbox.web import Exchange, LoopbackServer, Response
 
 HERE = "flux-system"
 ALERTS = "notification.toolkit.fluxcd.io/v1beta3"
+NEVER_READY = {
+    "target": {"kind": "Deployment"},
+    "patch": json.dumps([{"op": "add", "path": "/spec/template/spec/nodeSelector", "value": {"pool": "absent"}}]),
+}
 HELM = tools.HELM_VERSIONS[1]
 
 
@@ -152,12 +156,32 @@ def test_the_forecast_foresees_each_uninstall_and_no_other(cluster, git, tmp_pat
 
 @pytest.mark.matrix
 def test_a_sync_that_prunes_on_destroy_has_its_releases_uninstalled_first(cluster, git, stack):
-    git.commit(chart("charts/db") | files(apps=[release("db"), release("cache", HERE)]))
+    git.commit(chart("charts/db") | files(apps=[release("db"), release("cache", HERE), release("held")]))
     stack.flux(sync='path="apps", prune_on_destroy=True, health_checks=True').up()
-    assert history(cluster) == ["cache.v1", "db.v1"]
+    assert history(cluster) == ["cache.v1", "db.v1", "held.v1"]
+    # helm-controller lets this one go with nothing uninstalled, and leaves its HelmChart in our namespace.
+    other_tools.flux(cluster, "suspend", "helmrelease", "held", "--namespace=default")
 
     stack.destroy()
-    assert (flux_objects(cluster), history(cluster), cluster.list("Deployment")) == ({}, [], [])
+    assert (flux_objects(cluster), history(cluster)) == ({}, ["held.v1"])
+    assert [item["metadata"]["name"] for item in cluster.list("Deployment")] == ["held"]
+
+
+@pytest.mark.matrix
+def test_destroy_ends_while_helm_waits_for_a_release_and_the_next_up_finishes_that(cluster, git, stack):
+    # The install fails when its controller is stopped, and the remedy for that would be an uninstall.
+    install = {"timeout": "1h", "remediation": {"retries": 3}}
+    waiting = release("db", install=install, postRenderers=[{"kustomize": {"patches": [NEVER_READY]}}])
+    git.commit(chart("charts/db") | files(apps=[waiting]))
+    stack.flux(sync='path="apps"').up()
+    database = story.uid(wait_until(lambda: cluster.get("Deployment", "db", "default"), 120, "the install to begin"))
+
+    stack.destroy()
+    assert (flux_objects(cluster), history(cluster), workload(cluster, "db")) == ({}, ["db.v1"], database)
+
+    git.commit(files(apps=[release("db")]))
+    stack.up()
+    assert (installed(cluster, "db")["status"], workload(cluster, "db")) == ("deployed", database)
 
 
 @pytest.mark.matrix
