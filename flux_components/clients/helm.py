@@ -58,6 +58,11 @@ def holds_values(text: object) -> bool:
     return text not in (None, NO_VALUES)
 
 
+def _without_url(message: str, chart: Chart) -> str:
+    """It may be a secret Output."""
+    return message.replace(chart.url, "<source.url>") if chart.url else message
+
+
 @dataclass(frozen=True)
 class Helm:
     """For one release. `folder` is private, and goes with the provider."""
@@ -76,7 +81,7 @@ class Helm:
         except grpc.RpcError as error:
             problems = [error.details()]
         for problem in problems:
-            raise OptionError("chart", f"Helm cannot load it: {problem}")
+            raise OptionError("chart", f"Helm cannot load it: {_without_url(problem, chart)}")
 
     def release(
         self,
@@ -137,7 +142,7 @@ class Helm:
                 try:
                     file.write_bytes(oci.read_chart(target, str(chart.version)))
                 except oci.ArtifactError as error:
-                    raise OptionError("source", str(error)) from None
+                    raise OptionError("source", _without_url(str(error), chart)) from None
             return {"chart": str(file)}
         options = {"repo": chart.url} | {
             key: credentials[key] for key in ("username", "password") if key in credentials

@@ -43,7 +43,9 @@ def refuse_takeover(new: Newcomer, present: Collection[Revision], rivals: Collec
                 "Pass that namespace and adopt=True, or choose another release_name."
             )
         is_ours = new.owner.may_resume(revision.marked) or (new.is_in_state and revision.deliverer == new.ref)
-        if not (is_ours or new.adopt or new.follows_prerequisite):
+        # A prerequisite refuses a release that is not its own, unless Flux has had that.
+        is_handed_over = new.follows_prerequisite and not revision.deliverer
+        if not (is_ours or is_handed_over or new.adopt):
             raise OwnershipError(
                 f"release_name: the {new.target} already exists, with the chart {revision.chart} {revision.version}, "
                 "and this component did not install it.\nChoose another release_name to leave it as it is, or pass "

@@ -2,13 +2,13 @@
 
 import pytest
 
-from tests.e2e import charts, story
+from flux_components.ownership.helm_history import Target
+from tests.e2e import charts, helm_releases, story
 from tests.e2e.charts import HELM_SOURCE, history, settings
 from tests.e2e.leaks import Sweep
 from tests.e2e.other_tools import kubectl_apply
 from tests.e2e.stack import EITHER, VERSION
 from tests.e2e.story import uid
-from tests.sandbox import wait_until
 
 PASSWORD = "correct-horse-battery"
 FROM_GIT = "source=GitSource(given.url, auth=SshAuth(given.key, given.known_hosts))"
@@ -132,6 +132,7 @@ def digest(cluster):
     return cluster.get("OCIRepository", "packed", "flux-system")["status"]["artifact"]["revision"].split(":")[1][:12]
 
 
+@pytest.mark.matrix
 def test_a_release_or_helm_release_that_is_already_there_needs_adopt(full_cluster, stack):
     cluster = full_cluster
     charts.helm(cluster, "install", "web", charts.saved(cluster, "web", "1.0.0"))
@@ -143,20 +144,26 @@ def test_a_release_or_helm_release_that_is_already_there_needs_adopt(full_cluste
     program(stack, web=web("1.1.0", more="adopt=True")).up()
     assert (uid(cluster.get("Deployment", "web", "default")), stack.outputs()) == (before, {"web": "1.1.0"})
 
-    # With Flux's defaults, its release is called default-old, and has its history in flux-system.
+    # With Flux's defaults, the release has a short form of default-<name>, and its history is in flux-system.
+    name = "old-" + "x" * 50
     chart = {"spec": {"chart": "web", "version": "1.0.0", "sourceRef": {"kind": "HelmRepository", "name": "web"}}}
     spec = {"interval": "1h", "chart": chart, "targetNamespace": "default", "values": {"greeting": PASSWORD}}
-    kubectl_apply(cluster, story.manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "old", "flux-system", spec=spec))
-    wait_until(lambda: history(cluster, "default-old", "flux-system") == ["deployed"], 120)
-    before = uid(cluster.get("Deployment", "default-old", "default"))
+    kubectl_apply(cluster, story.manifest(helm_releases.HELM_API, "HelmRelease", name, "flux-system", spec=spec))
+    short = helm_releases.installed(cluster, name, "flux-system")["name"]
+    assert Target.wanted_by(cluster.get("HelmRelease", name, "flux-system")) == Target(short, "default", "flux-system")
+    before = uid(cluster.get("Deployment", short, "default"))
 
-    program(stack, web=web("1.1.0"), old=web()).preview(fails=True).says("HelmRelease flux-system/old", "adopt=True")
-    way_on = 'release_name="default-old", storage_namespace="flux-system"'
-    program(stack, web=web("1.1.0"), old=web(more="adopt=True")).up(fails=True).says(f"To keep it, pass {way_on}")
-    run = program(stack, web=web("1.1.0"), old=web(values='{"greeting": "ours"}', more=f"adopt=True, {way_on}")).up()
-    assert PASSWORD not in run.says("spec.values").output + stack.state()
-    assert settings(cluster, "default-old", "default")[1]["greeting"] == "ours"
-    assert uid(cluster.get("Deployment", "default-old", "default")) == before
+    def with_old(more):
+        return program(
+            stack, web=web("1.1.0"), old=web(values='{"greeting": "ours"}', more=f'object_name="{name}", {more}')
+        )
+
+    way_on = f'release_name="{short}", storage_namespace="flux-system"'
+    with_old(way_on).preview(fails=True).says(f"HelmRelease flux-system/{name}", "adopt=True")
+    with_old('release_name="old", adopt=True').up(fails=True).says(f"To keep it, pass {way_on}")
+    assert PASSWORD not in with_old(f"adopt=True, {way_on}").up().says("spec.values").output + stack.state()
+    assert settings(cluster, short, "default")[1]["greeting"] == "ours"
+    assert uid(cluster.get("Deployment", short, "default")) == before
 
 
 @pytest.mark.matrix
@@ -173,6 +180,12 @@ def test_allow_prune_lets_a_release_move_and_no_object_in_a_charts_way_is_taken(
     stack.up().says("uninstall the Helm release default/web, and install the Helm release default/site")
     assert cluster.get("Deployment", "site", "default") and not cluster.get("Deployment", "web", "default")
     assert stack.up().changes == []
+
+    beside_flux = web(more="allow_prune=True, prune_on_destroy=True").replace('target_namespace="default", ', "")
+    program(stack, "multitenant=True", web=beside_flux).up()
+    assert cluster.get("Deployment", "web", "flux-system") and not cluster.get("Deployment", "site", "default")
+    stack.destroy()
+    assert not cluster.get("Namespace", "flux-system")
 
 
 @pytest.mark.matrix

@@ -112,6 +112,7 @@ def admitted(revisions=(), rivals=(), target=TARGET, **facts):
         ({"revisions": [{"annotations": RELEASED}]}, "admitted"),
         ({"revisions": [{}], "adopt": True}, "admitted"),
         ({"revisions": [{}], "follows_prerequisite": True}, "admitted"),
+        ({"revisions": [{"manifest": json.dumps(LABELLED)}], "follows_prerequisite": True}, "release_name: "),
         ({"rivals": [helm_release("other")], "adopt": True}, "release_name: HelmRelease flux/other already runs"),
         ({"revisions": [{}], "adopt": True, "target": Target("cni", "net", "flux")}, "storage_namespace: "),
         ({"revisions": [{}], "adopt": True, "target": Target("cni", "shop", "net")}, "target_namespace: "),
