@@ -34,7 +34,7 @@ _DEFAULTS: dict[str, tuple[Any, ...]] = {
     "timeoutSeconds": (1,),
     "type": ("RollingUpdate",),
 }
-_BOOKKEEPING = (
+BOOKKEEPING = (
     "app.kubernetes.io/managed-by",
     "app.kubernetes.io/version",
     "flux-components/",
@@ -72,11 +72,11 @@ def _changes(fields: Fields, old: Any, new: Any, path: tuple[str, ...]) -> Itera
     for key, inner in fields.items():
         name, old_part, new_part = _parts(key, old, new)
         # The API server copies serviceAccountName to serviceAccount.
-        if name.startswith(_BOOKKEEPING) or name == "serviceAccount" or old_part in (None, {}, []):
+        if name.startswith(BOOKKEEPING) or name == "serviceAccount" or old_part in (None, {}, []):
             continue
         if key.startswith("k:") and new_part is None:
-            yield f"{_shown((*path, name))} goes"
-        elif new_part is not None or old_part not in _DEFAULTS.get(name, ()):
+            yield f"{shown((*path, name))} goes"
+        elif new_part is not None or not is_default(name, old_part):
             yield from _changes(inner, old_part, new_part, (*path, name))
 
 
@@ -94,26 +94,34 @@ def _parts(key: str, old: Any, new: Any) -> tuple[str, Any, Any]:
 def _value_changes(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[str]:
     if any(part in _MAY_BE_SECRET for part in path):
         if new is None:
-            yield f"{_shown(path)} goes"
+            yield f"{shown(path)} goes"
     elif isinstance(old, list):
         ours = _without_defaults(new or [])
-        yield from (f"{_shown(path)} loses {_text(item)}" for item in _without_defaults(old) if item not in ours)
+        yield from (f"{shown(path)} loses {_text(item)}" for item in _without_defaults(old) if item not in ours)
     elif isinstance(old, dict):
         yield from _changes({f"f:{key}": {} for key in old}, old, new, path)
     elif new is None:
-        yield f"{_shown(path)} {_text(old)} goes"
-    # The API server stores a quantity in its shortest form.
-    elif new not in (old, f"{old}000m", re.sub(r"(?<=\d)k$", "000", str(old))):
-        yield f"{_shown(path)} {_text(old)} -> {_text(new)}"
+        yield f"{shown(path)} {_text(old)} goes"
+    elif not is_stored_as(old, new):
+        yield f"{shown(path)} {_text(old)} -> {_text(new)}"
+
+
+def is_stored_as(stored: Any, given: Any) -> bool:
+    """The API server stores a quantity in its shortest form."""
+    return given in (stored, f"{stored}000m", re.sub(r"(?<=\d)k$", "000", str(stored)))
+
+
+def is_default(field: str, value: Any) -> bool:
+    return value in _DEFAULTS.get(field, ())
 
 
 def _without_defaults(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_defaults(item) for key, item in value.items() if item not in _DEFAULTS.get(key, ())}
+        return {key: _without_defaults(item) for key, item in value.items() if not is_default(key, item)}
     return [_without_defaults(item) for item in value] if isinstance(value, list) else value
 
 
-def _shown(path: tuple[str, ...]) -> str:
+def shown(path: tuple[str, ...]) -> str:
     return ".".join(part for part in path if part not in _ON_THE_WAY).removeprefix("containers.manager.")
 
 

@@ -10,12 +10,13 @@ from typing import Any, NoReturn
 import click
 
 from flux_components.cli import report, review
+from flux_components.cli.fleet_init import init
 from flux_components.fleet.export import caveats, stack_objects
 from flux_components.fleet.file import Fleet, Member, read_fleet
 from flux_components.fleet.groups import grouped, own_words
 from flux_components.fleet.interruption import Interruption
 from flux_components.fleet.project import open_project
-from flux_components.fleet.results import Result, State
+from flux_components.fleet.results import Exit, Result, State
 from flux_components.fleet.runner import Runner
 from flux_components.fleet.selection import select
 from flux_components.fleet.shared_roots import shared_roots
@@ -24,7 +25,6 @@ from flux_components.model.objects import listing
 from flux_components.options import scalars
 from flux_components.render.text import to_yaml
 
-_FAILED, _WORK_LEFT, _INTERRUPTED = 1, 3, 130
 _Command = Callable[..., None]
 _refresh = click.option("--refresh", is_flag=True, help="Run every cluster, and look for drift too.")
 
@@ -49,7 +49,7 @@ def _run_options(command: _Command) -> _Command:
     return _choice_options(command)
 
 
-@click.group()
+@click.group(commands=[init])
 def fleet() -> None:
     """Run a stack for each cluster of a fleet file.
 
@@ -58,7 +58,7 @@ def fleet() -> None:
       0    all is well
       1    a cluster failed, was held back, or is degraded (status)
       2    the file or the arguments cannot be used; nothing was changed
-      3    work is left (status, and preview --check)
+      3    work is left (status, init, and preview --check)
       130  interrupted
     """
 
@@ -161,9 +161,9 @@ def _run(
         report.print_table(results)
     states = {result.state for result in results}
     if State.INTERRUPTED in states:
-        sys.exit(_INTERRUPTED)
+        sys.exit(Exit.INTERRUPTED)
     has_failed = states & {State.FAILED, State.HELD, State.DEGRADED}
-    sys.exit(_FAILED if has_failed else _WORK_LEFT if states & {*unfinished} else 0)
+    sys.exit(Exit.FAILED if has_failed else Exit.WORK_LEFT if states & {*unfinished} else 0)
 
 
 @contextlib.contextmanager

@@ -56,8 +56,7 @@ def of_step(step: StepEventMetadata) -> Iterator[Change]:
     if name == "Crds":
         yield from _of_crds(old.get("crds", {}), new.get("crds", {}), paths)
     elif step.type.startswith("kubernetes:"):
-        named = (old or new).get("metadata", {})
-        parts = (step.type.rpartition(":")[2], named.get("namespace"), named.get("name"))
+        parts = (step.type.rpartition(":")[2], *(_at(old or new, ("metadata", key)) for key in ("namespace", "name")))
         yield from _of_resource(step, "/".join(map(_text, filter(None, parts))), _of_object(old, new, paths))
     elif step.type.startswith(_STEP) and not _BOOKKEEPING_STEP.fullmatch(name):
         fields = [_field(path, _at(old, path), _at(new, path)) for path in paths]

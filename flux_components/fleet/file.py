@@ -73,7 +73,7 @@ def read_fleet(file: Path) -> Fleet:
         raise top.error("", "is empty, or is not a mapping. A fleet file has a name, defaults and clusters.")
     top = replace(top, value={key: item for key, item in top.value.items() if not key.startswith(ANCHORS_PREFIX)})
     settings = parse(top, (_with_unread(FLEET, "defaults", "clusters"),), "", _no_secrets)
-    _check_name(top.at("name"), "name", settings["name"])
+    check_name(top.at("name"), "name", settings["name"])
     clusters, defaults = top.at("clusters"), _mapping(top.at("defaults"), "defaults")
     if not isinstance(clusters.value, dict) or not clusters.value:
         raise clusters.error("clusters", "expected a mapping of each cluster's name to its settings, as `eu-1: {}`.")
@@ -99,7 +99,7 @@ def _soak_time(wave: str, node: Node, members: list[Member]) -> str:
 
 def _member(fleet: Fleet, name: str, own: Node, defaults: Node) -> Member:
     path = f"clusters.{name}"
-    _check_name(own, path, name)
+    check_name(own, path, name)
     if len(f"{fleet.name}.{name}") > _LONGEST_STACK_NAME:
         raise own.error(path, f"makes a stack's name of more than {_LONGEST_STACK_NAME} characters. Shorten it.")
     own = _mapping(own, path)
@@ -170,7 +170,7 @@ def _no_secrets(name: str) -> Any:
     raise OptionError("secret", "cannot be used here. Write the value itself.")
 
 
-def _check_name(node: Node, path: str, name: str) -> None:
+def check_name(node: Node, path: str, name: str) -> None:
     if not _NAME.fullmatch(name):
         raise node.error(path, f'"{name}" cannot be part of a stack\'s name. Use a to z, digits and inner "-".')
 

@@ -47,19 +47,19 @@ def grouped(results: Sequence[Result], words: Mapping[str, Words]) -> list[Group
     """The largest comes first."""
     shared = {word for word, value in words[results[0].cluster].items() if _all_have(words, word, value)}
     maskers = [_masker(words[result.cluster], shared, result.plan) for result in results]
-    changes = _commonest_forms(
-        [
-            {one: _masked(one, mask) if one.is_harmless else one for one in result.plan}
-            for result, mask in zip(results, maskers, strict=True)
-        ]
-    )
-    notes = _commonest_forms(
-        [
-            {text: mask(text) for text in (*result.notes, *(f"Warning: {one}" for one in result.warnings))}
-            for result, mask in zip(results, maskers, strict=True)
-        ]
-    )
-    changes = _without_usual_fields(changes)
+    # A variable that is not set arrives as ${name}, and must not pass for one that stands for its value.
+    known = re.compile("|".join({re.escape(word) for own in words.values() for word in own}) or "(?!)")
+
+    def as_written(text: str) -> str:
+        return known.sub(r"\\\g<0>", text)
+
+    forms, note_forms = [], []
+    for result, mask in zip(results, maskers, strict=True):
+        plan = [_masked(one, as_written) if one.is_harmless else one for one in result.plan]
+        forms.append({one: _masked(one, mask) if one.is_harmless else one for one in plan})
+        said = map(as_written, (*result.notes, *(f"Warning: {one}" for one in result.warnings)))
+        note_forms.append({text: mask(text) for text in said})
+    changes, notes = _without_usual_fields(_commonest_forms(forms)), _commonest_forms(note_forms)
     groups: dict[Outcome, list[Result]] = {}
     for result, own_changes, own_notes in zip(results, changes, notes, strict=True):
         outcome = Outcome(result.state, result.message, tuple(sorted(own_changes)), tuple(sorted(own_notes)))

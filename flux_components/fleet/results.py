@@ -1,9 +1,15 @@
 """What became of each cluster."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 from flux_components.fleet.changes import Change
+
+
+class Exit(IntEnum):
+    FAILED = 1
+    WORK_LEFT = 3
+    INTERRUPTED = 130
 
 
 class State(StrEnum):

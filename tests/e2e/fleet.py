@@ -50,7 +50,9 @@ class Fleet:
     def start(self, command, *flags, stdin=subprocess.DEVNULL):
         defaults = {"secrets": {"key": {"env": "DEPLOY_KEY"}}, "flux": self.flux}
         document = {"name": "prod", "defaults": defaults, "clusters": self.clusters, **self.settings}
-        (self.folder / "fleet.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
+        # With no clusters, the file is that of `fleet init`.
+        if self.clusters:
+            (self.folder / "fleet.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
         return subprocess.Popen(
             [*self.program, "fleet", command, "fleet.yaml", *flags],
             cwd=self.folder,

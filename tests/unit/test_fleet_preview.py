@@ -108,6 +108,7 @@ def own(subject, detail="", sign="~", by="flux/root"):
         (own("Deployment/web", "image: v1.{}.0 -> v2"), 3),
         (own("ConfigMap/variables", "data.replicas: 9 -> {}", by=""), 3),
         (own("Kustomization/root", "spec.path: ./a -> ./sites/s{}", by=""), 3),
+        (lambda n: [Change("flux/root", "~", "Ingress/a", f"host: a -> {f'd{n}.test' if n else '${domain}'}")], 2),
         (own("ConfigMap/c{}", sign="-"), 3),
         (own("ConfigMap/c{}", "may be pruned", sign="!"), 3),
         (own("Kustomization/root", "fails: c{} is missing", sign="?"), 3),

@@ -118,6 +118,11 @@ def select(settings: Mapping[str, Any], files: str = "") -> Selection:
     return selection
 
 
+def context_names(files: str) -> list[str]:
+    listed = (entry for document, _, _ in _documents("", files) for entry in document.get("contexts") or ())
+    return [*dict.fromkeys(str(entry.get("name")) for entry in listed if entry and entry.get("context") is not None)]
+
+
 def _has_host(url: str) -> bool:
     try:
         parts = urlsplit(url if "://" in url else f"//{url}")

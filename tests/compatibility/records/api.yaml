@@ -272,10 +272,11 @@ WorkloadIdentity has: [provider, service_account]
 WorkloadIdentity requires: [provider]
 WorkloadIdentity takes: [provider, provider at 1, service_account]
 command flux-components: [--version, fleet, render, schema]
-command flux-components fleet: [destroy, export, preview, status, up]
+command flux-components fleet: [destroy, export, init, preview, status, up]
 command flux-components fleet destroy: [--json, --parallel, --select, --timeout, --verbose, --yes, -l, -p, -v, -y,
   file]
 command flux-components fleet export: [--select, -l, file]
+command flux-components fleet init: [--context, --kubeconfig, --name, --parallel, --timeout, --version, -p, file]
 command flux-components fleet preview: [--check, --json, --markdown, --parallel, --refresh, --select, --timeout,
   --verbose, -l, -p, -v, file]
 command flux-components fleet status: [--json, --parallel, --select, --timeout, --verbose, -l, -p, -v, file]
