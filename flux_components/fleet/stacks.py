@@ -102,7 +102,18 @@ class ClusterStack:
 
     def destroy(self) -> None:
         with self._settings({}), self._reporting():
+            self._refuse_if_protected()
             self._run(self._stack.destroy, show_secrets=False, remove=True)
+
+    def _refuse_if_protected(self) -> None:
+        """With no preview, Pulumi would delete all the rest before it came to a protected key."""
+        state = json.loads(self._workspace.run("stack", "export", "--stack", self._stack.name))
+        held = [item for item in state["deployment"].get("resources") or () if item.get("protect")]
+        if names := sorted({item.get("parent", item["urn"]).rpartition("::")[2] for item in held}):
+            raise FluxError(
+                f"Nothing was deleted, since these are protected: {', '.join(names)}.\n"
+                "Give them `protect: false` and run `fleet up` first. Destroy then erases any of age_keys for good."
+            )
 
     def _plain_config(self) -> dict[str, str]:
         return plain_config(self._member, _with_anchored_origins(self._member.options, self._project.fleet.folder))

@@ -1,11 +1,14 @@
-"""examples/platform, from a node without a network and back, on all of Flux's controllers."""
+"""From a node without a network to a platform and back, on all of Flux's controllers."""
 
 import functools
+import json
+import subprocess
 
 import pytest
 
 from tests import sops_files
 from tests.e2e import charts, story
+from tests.e2e.fleet import Fleet
 from tests.e2e.story import config_map, decoded, files, flux_objects, uid
 from tests.e2e.webhooks import assert_only_a_signed_call_fetches, call
 from tests.sandbox import GitServer, wait_until
@@ -88,3 +91,59 @@ def test_platform(cluster, git, team, public_charts, example):
     assert flux_objects(cluster) == flux_objects(cluster, "shop") == {}
     assert protected() == before
     assert key in example.pulumi("stack", "export", "--show-secrets")
+
+
+@pytest.mark.matrix
+def test_a_fleet_file_makes_the_same_around_a_bootstrap(tmp_path, cluster, git, public_charts):
+    def chart(name, version):
+        return {"source": {"helm": {"url": public_charts}}, "chart": name, "version": version}
+
+    git.commit({"README.md": "The fleet."})
+    fleet = Fleet(tmp_path / "fleet", git)
+    fleet.environment["PASSWORD"] = "not-in-the-file"
+    fleet.flux |= {
+        "mode": "git",
+        "version": "2.10.0",
+        "controllers": {},
+        "interval": "10h",
+        "decryption": {"age_key": {"secret": "sops"}},
+        "age_keys": {"sops": {}},
+        "helm_prerequisites": {"cilium": chart("cilium", "1.18.2") | {"target_namespace": "kube-system"}},
+        "helm_releases": {
+            "podinfo": chart("podinfo", "6.9.2")
+            | {"target_namespace": "default", "secret_values": {"extras.password": {"secret": "password"}}}
+        },
+        "receivers": {"github": {"type": "github", "resources": ["root", "podinfo"]}},
+    }
+    own = fleet.add("one", cluster, secrets={"password": {"env": "PASSWORD"}})
+    report = fleet.run("up", "--verbose")
+    command = [
+        "pulumi",
+        "stack",
+        "output",
+        "--json",
+        "--show-secrets",
+        "--stack",
+        "organization/flux-components/prod.one",
+    ]
+    outputs = json.loads(subprocess.check_output(command, env=fleet.environment, cwd=fleet.folder, timeout=120))
+    key, hook = outputs["age_keys"]["sops"], outputs["receivers"]["github"]
+    assert outputs["helm_releases"] == {"podinfo": {"version": "6.9.2"}}
+    assert charts.settings(cluster, "podinfo", "default")[1]["extras"]["password"] == "not-in-the-file"
+    stored = [file.read_text() for file in fleet.folder.glob("state/**/*.json")]
+    seen = "".join([report.stdout, report.stderr, *stored, *git.files().values()])
+    assert stored and not [
+        one for one in (key["private_key"].strip(), *hook.values(), "not-in-the-file") if one in seen
+    ]
+
+    git.commit({"apps/database.yaml": sops_files.encrypted_yaml(story.secret("db", "default"), key["recipient"])})
+    assert_only_a_signed_call_fetches(cluster, git, "flux-system", **hook)
+    assert decoded(wait_until(lambda: cluster.get("Secret", "db", "default"), what="the Secret")) == {"token": "theirs"}
+
+    before, refused = flux_objects(cluster), fleet.run("destroy", "--yes", exits=1)
+    assert flux_objects(cluster) == before
+    assert "protected: age-key-sops" in refused.clusters["one"]["message"]
+    own["flux"] = {"age_keys": {"sops": {"protect": False}}}
+    fleet.run("up")
+    assert fleet.run("destroy", "--yes").states == {"one": "destroyed"}
+    assert flux_objects(cluster) == {} and uid(cluster.get("Deployment", "podinfo", "default"))
