@@ -227,7 +227,14 @@ async def finish_work() -> None:
 
 
 def construct_options(request: Any) -> pulumi.ResourceOptions:
-    return ProviderServicer._construct_options(request)
+    """The SDK's own reading has False for what is not set, which would override a component's default."""
+    options = ProviderServicer._construct_options(request)
+    options.protect = request.protect if request.HasField("protect") else None
+    options.retain_on_delete = request.retainOnDelete if request.HasField("retainOnDelete") else None
+    if options.parent:
+        # The engine has passed the parent's on already.
+        options.parent._protect = None
+    return options
 
 
 async def construct_response(component: pulumi.Resource, outputs: dict[str, Any]) -> Any:

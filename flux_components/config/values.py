@@ -98,7 +98,7 @@ def _joined(path: str, key: str) -> str:
 def _form(node: Node, shape: Shape) -> Form | None:
     if isinstance(node.value, dict):
         records = [form for form in shape if isinstance(form, Record)]
-        best = max(records, key=lambda record: len(record.fields.keys() & node.entries.keys()), default=None)
+        best = max(records, key=lambda record: _fit(node, record), default=None)
         if best and best.fields.keys() & node.entries.keys():
             return best
         others: list[Form] = [form for form in shape if isinstance(form, Table | Free | Variants)]
@@ -110,6 +110,13 @@ def _form(node: Node, shape: Shape) -> Form | None:
         if is_list or is_given or isinstance(form, Free) or (isinstance(form, Scalar) and form.kind in kinds):
             return form
     return None
+
+
+def _fit(node: Node, record: Record) -> tuple[int, int]:
+    """Of records with the same keys, one whose `kind` has the value among its choices is the better."""
+    shared = record.fields.keys() & node.entries.keys()
+    forms = [(form, node.entries[key].value) for key in shared for form in record.fields[key].shape]
+    return len(shared), sum(isinstance(form, Scalar) and value in form.choices for form, value in forms)
 
 
 def _shape_under(form: Form, key: str) -> Shape:

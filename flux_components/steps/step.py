@@ -217,7 +217,9 @@ class StepResource(dynamic.Resource):
         opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(additional_secret_outputs=secret))
         with pulumi_internals.without_source_position():
             if plugin := StepResource.served_by:
-                opts.provider = plugin
+                # So a stack goes on in place when its program is rewritten from Python.
+                in_python = pulumi.Alias(type_=f"pulumi-python:dynamic/flux-components:{self.step_name}")
+                opts = opts.merge(pulumi.ResourceOptions(provider=plugin, aliases=[in_python]))
                 pulumi.CustomResource.__init__(self, f"{plugin.package}:steps:{self.step_name}", name, props, opts)
             else:
                 check_project(pulumi.get_root_directory())

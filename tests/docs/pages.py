@@ -37,6 +37,10 @@ def blocks(*pages):
     ]
 
 
+def is_yaml_program(block):
+    return block.language == "yaml" and bool(re.search(r"^resources:\n +\S+:\n +type: ", block.text, re.MULTILINE))
+
+
 def inline_code(*pages):
     return [
         Snippet(page, line, span.content) for page in pages for line, span in _spans(page) if span.type == "code_inline"

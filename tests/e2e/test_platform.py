@@ -2,6 +2,7 @@
 
 import functools
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -9,9 +10,11 @@ import pytest
 from tests import sops_files
 from tests.e2e import charts, story
 from tests.e2e.fleet import Fleet
+from tests.e2e.languages import YamlStack
 from tests.e2e.story import config_map, decoded, files, flux_objects, uid
 from tests.e2e.webhooks import assert_only_a_signed_call_fetches, call
-from tests.sandbox import GitServer, wait_until
+from tests.sandbox import GitServer, languages, wait_until
+from tests.sandbox.cache import CHECKOUT
 from tests.sandbox.web import Exchange, LoopbackServer, Request, basic
 
 
@@ -147,3 +150,32 @@ def test_a_fleet_file_makes_the_same_around_a_bootstrap(tmp_path, cluster, git, 
     fleet.run("up")
     assert fleet.run("destroy", "--yes").states == {"one": "destroyed"}
     assert flux_objects(cluster) == {} and uid(cluster.get("Deployment", "podinfo", "default"))
+
+
+def test_the_platform_as_a_package_from_yaml(tmp_path, cluster, git, team, public_charts):
+    example = CHECKOUT / "examples/platform"
+    folder = example / "repository"
+    git.commit({str(file.relative_to(folder)): file.read_text() for file in folder.rglob("*.yaml")})
+    team.commit(files(root=[story.deployment("web", "shop")]))
+    plugins = [languages.plugin_on_path("acme-platform", example / "package")]
+    stack = YamlStack(tmp_path / "stack", cluster.kubeconfig, plugins)
+    (stack.folder / "Pulumi.test.yaml").unlink()
+    shutil.copy(example / "in_yaml/Pulumi.yaml", stack.folder)
+    stack.pulumi("stack", "init", "test")
+    stack.configure(
+        {"key": git.private_key, "teamKey": team.private_key},
+        url=git.url,
+        teamUrl=team.url,
+        knownHosts=git.known_hosts + team.known_hosts,
+        networkCharts=public_charts,
+        version="2.10.0",
+    )
+    stack.up()
+    outputs = stack.outputs()
+    assert call(cluster.receiver_url(), outputs["webhookPath"], outputs["webhookToken"]) == 200
+    assert outputs["recipient"].startswith("age1")
+    assert outputs["webhookToken"] not in stack.pulumi("stack", "export")
+    web = uid(cluster.get("Deployment", "web", "shop"))
+    stack.destroy("--exclude-protected")
+    assert flux_objects(cluster) == flux_objects(cluster, "shop") == {}
+    assert uid(cluster.get("Deployment", "web", "shop")) == web

@@ -39,6 +39,9 @@ BUILDS = {
         6,
         "-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v3.277.0",
     ),
+    # Their module excludes what is newer than in the CLI's, so that nearly all of them is compiled by then.
+    "pulumi-language-yaml": Build("languages", "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml", 1),
+    "generate-sdk": Build("languages", ".", 1),
 }
 
 

@@ -16,7 +16,7 @@ def prepare(*, go, full=False):
         for version in tools.HELM_VERSIONS:
             tools.helm(version)
         for name in BUILDS:
-            if full or name not in ONLY_IN_FULL_CLUSTER:
+            if full or (name not in ONLY_IN_FULL_CLUSTER and BUILDS[name].module != "languages"):
                 tools.program(name)
 
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import Cluster, GitServer, Registry, pulumi_environment
+from . import Cluster, GitServer, Registry, languages, pulumi_environment
 from .cache import announce
 from .prepare import prepare
 
@@ -33,10 +33,11 @@ def sandbox(folder, full=False):
         known_hosts.write_text(git.known_hosts)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         pulumi = pulumi_environment(folder / "pulumi")
+        for_yaml = [languages.yaml_host(), languages.plugin_on_path()] if full else []
         yield {
             **inherited,
             **pulumi,
-            "PATH": os.pathsep.join([pulumi["PATH"], os.environ.get("PATH", os.defpath)]),
+            "PATH": os.pathsep.join([pulumi["PATH"], *map(str, for_yaml), os.environ.get("PATH", os.defpath)]),
             "KUBECONFIG": str(cluster.kubeconfig),
             "SANDBOX_GIT_URL": git.url,
             "SANDBOX_GIT_DIR": str(git.directory),

@@ -28,7 +28,8 @@ from tests.sandbox.cache import CHECKOUT
 
 PACKAGE = CHECKOUT / "flux_components"
 BLOCKS = pages.blocks(*pages.PAGES)
-CHECKED_LANGUAGES = ("python", "yaml", "sh", "text", "mermaid")
+# Programs in TypeScript and YAML are checked in tests/e2e/test_languages.py.
+CHECKED_LANGUAGES = ("python", "typescript", "yaml", "sh", "text", "mermaid")
 SURROUNDINGS = "import pulumi; from flux_components import *; from tests.docs.surroundings import *"
 # Reading its types takes mypy a minute.
 WITHOUT_AWS = '\n[[tool.mypy.overrides]]\nmodule = ["pulumi_aws"]\nfollow_imports = "skip"\n'
@@ -120,7 +121,7 @@ def test_the_tests_in_a_block_pass(block):
         names[name]()
 
 
-@each(written_in("yaml"))
+@each([block for block in written_in("yaml") if not pages.is_yaml_program(block)])
 def test_yaml_is_a_stack_or_a_fleet(block, tmp_path):
     file, text = tmp_path / "block.yaml", block.text
     kind = "stack" if "config" in yaml.safe_load(text) else "fleet"

@@ -10,7 +10,7 @@ import pytest
 from tests import packages
 from tests.compatibility import records
 
-FOLDERS = ("flux_components/", "examples/", "schemas/", "sdk-docs/")
+FOLDERS = ("flux_components/", "examples/", "plugin/", "schemas/", "sdk-docs/")
 READY_STACK = {"Pulumi.yaml", "__main__.py", "requirements.txt"}
 METADATA = {".gitignore", "CHANGELOG.md", "LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
 

@@ -10,6 +10,7 @@ from flux_components.model.objects import CRD, PRUNE
 from flux_components.model.operator_handover import HandoverReceipt
 from flux_components.options.controllers import OPERATOR
 from flux_components.options.parts import Part
+from flux_components.program import Program
 from flux_components.render.install import base_name
 from flux_components.render.release import Manifest
 from flux_components.steps.guard import Guard
@@ -23,11 +24,13 @@ def own_objects(plan: InstallPlan) -> list[Manifest]:
 
 def agree_on_pruning(plan: InstallPlan, has_instance_in_git: pulumi.Output[bool]) -> None:
     """An instance in Git may lack our patch. The operator then writes the namespace's annotation too, its own way."""
+    # A plugin is told of the instance only after the operator is made.
+    may_have = Program.current().host is not None
     for annotations in (
         item["metadata"].get("annotations", {}) for item in plan.objects if item["kind"] == "Namespace"
     ):
         if annotations.get(PRUNE) == "disabled":
-            spelled = has_instance_in_git.apply(lambda in_git: "Disabled" if in_git else "disabled")
+            spelled = has_instance_in_git.apply(lambda in_git: "Disabled" if in_git or may_have else "disabled")
             annotations[PRUNE] = plan.placeholders.hide(spelled)
 
 

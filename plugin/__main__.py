@@ -1,0 +1,3 @@
+from flux_components.plugin import main
+
+main()

@@ -1,0 +1,39 @@
+// A bootstrap under the transform that the test names.
+import * as flux from "@pulumi/flux-components";
+import * as pulumi from "@pulumi/pulumi";
+
+const given = JSON.parse(process.env.GIVEN!);
+
+const transforms: Record<string, pulumi.ResourceTransform> = {
+    scale: ({ type, props, opts }) =>
+        type.endsWith(":Deployment")
+            ? { props: { ...props, spec: pulumi.output(props.spec).apply((spec) => ({ ...spec, replicas: 2 })) }, opts }
+            : undefined,
+    keep: ({ type, props, opts }) =>
+        type.endsWith(":Namespace") ? { props, opts: { ...opts, retainOnDelete: true } } : undefined,
+};
+
+const key = new flux.DeployKey("unused", { algorithm: flux.DeployKeyAlgorithm.Ed25519 });
+const auth = { ssh: { privateKey: pulumi.secret(given.key), knownHosts: given.knownHosts } };
+const platform = new pulumi.ComponentResource("acme:index:Platform", "platform", {}, {
+    transforms: [transforms[given.transform]],
+});
+const prod = new flux.FluxBootstrapGit(
+    "prod",
+    {
+        version: given.version,
+        controllers: { components: ["source-controller", "kustomize-controller"] },
+        source: { git: { url: given.url, auth } },
+        path: "clusters/prod",
+        variables: { fingerprint: key.fingerprint },
+    },
+    { parent: platform },
+);
+const apps = new flux.FluxSync("apps", {
+    install: prod,
+    source: { kind: "GitRepository", name: "flux-system" },
+    path: "apps",
+});
+
+export const revision = apps.revision;
+export const privateKey = key.privateKey;
