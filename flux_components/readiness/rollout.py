@@ -70,9 +70,14 @@ def judge(rollout: Rollout) -> Verdict:
     ]
     if failures := [verdict for pod in pods for verdict in _failures(pod, rollout.nodes)]:
         return max(failures, key=lambda verdict: verdict.outlook is Outlook.LASTING)
-    is_placed = all(pod["spec"].get("nodeName") for pod in pods)
-    words = "its pod has not reported ready" if is_placed else "its pod waits for a node or a volume"
-    return Verdict(State.WAITING, Cause(words, "", Ref.of(deployment), ""))
+    if not all(pod["spec"].get("nodeName") for pod in pods):
+        words = "its pod waits for a node or a volume"
+    elif any(pod["status"].get("phase") == "Pending" for pod in pods):
+        words = "its pod waits for its image, a volume or the network"
+    else:
+        words = "its pod has not reported ready"
+    advice = f"(See `kubectl describe pod -n {Ref.of(pods[0]).namespace} {Ref.of(pods[0]).name}`.)" if pods else ""
+    return Verdict(State.WAITING, Cause(words, "", Ref.of(deployment), "", advice))
 
 
 def _failing(cause: Cause, *, lasts: bool = False) -> Verdict:

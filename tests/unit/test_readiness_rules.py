@@ -283,11 +283,12 @@ def test_a_controller(seen, state):
     [
         (TAINTED, "example.test/dedicated", "See tolerations"),
         (TAINTED, "node.kubernetes.io/not-ready", "host_network=True"),
+        (pod(), "", "kubectl describe pod -n flux-system pod"),
         (BUSY, "", "first_host_port"),
         (pod(unschedulable="pod has unbound immediate PersistentVolumeClaims"), "", "kubectl describe pvc"),
     ],
 )
-def test_the_advice_on_a_pod_that_is_unschedulable(unscheduled, taint, advice):
+def test_the_advice_on_a_pod_that_does_not_run(unscheduled, taint, advice):
     nodes = [{"spec": {"taints": [{"key": taint}]}}]
     assert advice in rollout.judge(rollout.Rollout(deployment(), [replica_set("2")], [unscheduled], nodes)).cause.advice
 
