@@ -75,8 +75,9 @@ def test_the_path_follows_the_token_whoever_changes_it(cluster, stack):
     def program(token):
         secret = f"""
             import pulumi_kubernetes as kubernetes
+            in_place = ResourceOptions(provider=kubernetes.Provider("mutable", enable_secret_mutable=True))
             place = {{"name": "own", "namespace": flux.namespace}}
-            own = kubernetes.core.v1.Secret("own", metadata=place, string_data={{"token": "{token}"}})
+            own = kubernetes.core.v1.Secret("own", metadata=place, string_data={{"token": "{token}"}}, opts=in_place)
         """
         return with_hook(stack, "token=Existing(own)", before=secret)
 
@@ -85,8 +86,10 @@ def test_the_path_follows_the_token_whoever_changes_it(cluster, stack):
 
     program("first").up()
     assert stack.up("--refresh").changes == []
+    first = stack.outputs()["path"]
     program("second").up()
-    assert status("second") == 200
+    # The old path would work too, until the controller's next interval.
+    assert status("second") == 200 and stack.outputs()["path"] != first
 
     with_hook(stack, 'token="ours"').up()
     cluster.patch("Secret", "hook-token", "flux-system", {"stringData": {"token": "edited"}})
