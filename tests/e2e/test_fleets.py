@@ -220,6 +220,26 @@ def test_a_canary_whose_sync_fails_after_an_upgrade_stops_the_rollout(fleet, git
 
 
 @pytest.mark.matrix
+def test_bootstraps_with_their_own_paths_get_the_same_change_until_one_would_prune(fleet, git, cluster, second_cluster):
+    fleet.flux["mode"] = "git"
+    for name, one in (("north", cluster), ("south", second_cluster)):
+        fleet.add(name, one, flux=region(f"{name[0]}1") | {"path": f"sites/{name}"})
+        git.commit(files(**{f"sites/{name}": [config_map("in-${region}")]}))
+    shown = fleet.run("preview", table=True).stdout
+    assert "2 clusters to change: north, south" in shown and "+ ConfigMap/default/in-${region}\n" in shown
+    git.commit(files(**{"sites/south": [config_map("legacy")]}))
+    fleet.run("up")
+
+    fleet.flux["interval"] = "7m"
+    # So that the forecast meets the commit before Flux does.
+    story.scale_controllers(second_cluster, 0)
+    git.commit({"sites/south/configmap-legacy.yaml": None})
+    shown = fleet.run("preview", table=True).stdout
+    first, _, second = shown.partition("1 cluster to change in another way: south")
+    assert "spec.interval: 1m0s -> 7m" in first and "legacy" not in first and "- ConfigMap/default/legacy" in second
+
+
+@pytest.mark.matrix
 def test_a_regression_during_the_soak_holds_the_later_waves_and_no_rerun_skips_it(fleet, git, cluster):
     shop = story.kustomization("shop", "./shop", sourceRef={"kind": "GitRepository", "name": "root"})
     git.commit(files(apps=[shop], shop=[config_map("shop")]))
