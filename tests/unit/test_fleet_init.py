@@ -8,10 +8,12 @@ from click.testing import CliRunner
 
 from flux_components.cli import main
 from flux_components.fleet.file import read_fleet
-from flux_components.fleet.init import document, specs
+from flux_components.fleet.init import clusters, document, specs
 from flux_components.fleet.init.document import Context
 from flux_components.fleet.init.reading import Reading, losses, may_be_secret
 from flux_components.fleet.shared_roots import shared_roots
+from flux_components.model.objects import Ref
+from flux_components.model.secrecy import Secrecy
 from flux_components.render.sync import SyncObjects, render_kustomization, render_source
 
 URL = "https://git.example.test/fleet.git"
@@ -100,6 +102,27 @@ def test_what_is_not_carried_over_is_named_and_keeps_the_cluster_from_being_adop
     member = written(tmp_path, Context("a", reading=reading)).members[0]
     text = (tmp_path / "fleet.yaml").read_text()
     assert f"spec.{field} " in text and "hunter2" not in text and not member.config.lifecycle.adopt
+
+
+def test_an_option_that_a_secret_variable_has_filled_is_withheld():
+    reading = root(kustomization={"path": "./hunter2"})[0]
+    clusters._withhold_variables(Secrecy({Ref("v1", "Secret", "a", "b"): {"data": {"a": "aHVudGVyMg=="}}}), reading)
+    assert "hunter2" not in str(reading) and "source" in reading.flux and "path" in reading.missing[0]
+
+
+def test_a_signed_artifacts_key_is_asked_for(tmp_path):
+    spec = {
+        "url": "oci://r.test/root",
+        "ref": {"tag": "a"},
+        "verify": {"provider": "cosign", "secretRef": {"name": "k"}},
+    }
+    reading, source = root(spec, kind="OCIRepository")[0], item("OCIRepository", **spec)
+    source["metadata"]["namespace"] = reading.flux["namespace"] = "flux-system"
+    reading.flux["mode"] = "oci"
+    clusters._check_root(source | {"kind": "Kustomization"}, source, {}, reading)
+    member = written(tmp_path, Context("a", reading=reading)).members[0]
+    assert member.secrets["signing_key"].origin.env == "FLUX_SIGNING_KEY"
+    assert member.options["source"]["oci"]["verify"] == {"existing": "k"}
 
 
 def test_an_instances_fields_become_options(tmp_path):

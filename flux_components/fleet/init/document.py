@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from flux_components.clients.background import in_background
@@ -57,7 +57,7 @@ def ask(
     def bounded(name: str) -> Context:
         report(name)
         outcome = in_background(lambda: read(name))
-        if not wait([outcome], seconds).done:
+        if outcome not in wait([outcome, stopped], seconds, FIRST_COMPLETED).done:
             return Context(name, failure=f"it was not read within {seconds:g} s. Check it, or raise --timeout.")
         if error := outcome.exception():
             # Another error's own words may quote what it stumbled on.
@@ -65,8 +65,13 @@ def ask(
             return Context(name, failure=str(said))
         return outcome.result()
 
+    stopped: Future[Context] = Future()
     with ThreadPoolExecutor(parallel) as threads:
-        contexts = list(threads.map(bounded, names))
+        try:
+            contexts = list(threads.map(bounded, names))
+        finally:
+            # Ctrl-C need not wait for a cluster that does not answer.
+            stopped.set_result(Context(""))
     first: dict[str | None, str] = {}
     for context in (context for context in contexts if not context.failure):
         context.twin_of = None if first.setdefault(context.uid, context.name) == context.name else first[context.uid]
