@@ -82,11 +82,15 @@ def test_a_bootstrap_by_the_cli_is_read_and_adopted_with_every_setting(fleet, gi
 
     with socket.create_server(("127.0.0.1", 0)) as silent:
         others = {"again": cluster.server, "silent": f"https://127.0.0.1:{silent.getsockname()[1]}"}
-        said, text = init(fleet, cluster, "--timeout=20s", exits=1, others=others)
-    assert "silent:\n  Left out:" in said and "again:\n  Left out: it leads to the same cluster as Prod_1" in said
+        others["gone"] = f"{cluster.server}/gone"
+        said, text = init(fleet, cluster, "--context=[Pag]*", exits=1, others=others)
+        alone = ("--name=prod", "--kubeconfig=config", "--context=silent", "--timeout=1s")
+        assert "exists already" in fleet.run("init", *alone, exits=2, table=True).stderr
+        (fleet.folder / "fleet.yaml").unlink()
+        assert "not read within 1 s" in fleet.run("init", *alone, exits=1, table=True).stdout
+    assert "gone:\n  Left out:" in said and "again:\n  Left out: it leads to the same cluster as Prod_1" in said
     key = git.private_key.splitlines()[2]
     assert key not in text and "concurrent" not in text and "existing: git" in text
-    assert "exists already" in fleet.run("init", "--name=prod", exits=2, table=True).stderr
 
     document = yaml.safe_load(text)
     document["defaults"]["secrets"] = {"key": {"env": "DEPLOY_KEY"}}
