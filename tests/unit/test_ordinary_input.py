@@ -40,5 +40,5 @@ def test_a_release_that_is_given_the_name_that_it_has_is_not_installed_anew(leng
     short = f"{whole[:40]}-{hashlib.sha256(whole.encode()).hexdigest()[:12]}"
     live = {"kind": "HelmRelease", "metadata": {"name": name}, "spec": {"targetNamespace": "shop"}}
     wanted = live | {"spec": live["spec"] | {"releaseName": short}}
-    change = remaking.release_change(wanted, live | {"status": {"history": [{}]}}, dict, dict)
+    change = remaking.release_change(wanted, live | {"status": {"history": [{}]}}, dict, dict, None)
     assert change == (None if length > 53 else "release name")
