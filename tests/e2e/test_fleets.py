@@ -269,7 +269,12 @@ def test_a_regression_during_the_soak_holds_the_later_waves_and_no_rerun_skips_i
 
     fleet.settings["soak"] = {1: "1s"}
     assert ["soaks" in fleet.run("up").stderr for _ in range(2)] == [True, False]
-    fleet.clusters["canary"]["flux"] = region("us")
+
+    # The soak of the last change must not count for the next, whose own is cut short.
+    fleet.clusters["canary"]["flux"], fleet.settings["soak"] = region("us"), {1: "1h"}
+    os.killpg((process := soaking()).pid, signal.SIGINT)
+    fleet.finish(process, exits=130)
+    fleet.settings["soak"] = {1: "1s"}
     assert "soaks" in fleet.run("up").stderr
 
 
