@@ -20,6 +20,8 @@ def package_schema(package: Package) -> Schema:
     return {
         "name": package.name,
         "version": package.version,
+        # The default for a path. For a Git URL it is the repository's owner, and imports would differ by origin.
+        "namespace": "pulumi",
         "resources": resources,
         "types": dict(sorted(writer.types.items())),
         "language": {

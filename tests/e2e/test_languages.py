@@ -9,6 +9,7 @@ from flux_components.plugin import our_package
 from flux_components.plugin.schema import package_schema
 from tests.docs import pages
 from tests.e2e import leaks
+from tests.e2e.artifacts import write_folder
 from tests.e2e.forecasts import claim
 from tests.e2e.languages import ESSENTIALS, TypeScriptStack, YamlStack, component, git_source, install
 from tests.e2e.stack import VERSION, Stack
@@ -16,6 +17,7 @@ from tests.e2e.story import config_map, files, flux_objects, namespace, our_writ
 from tests.sandbox import data, languages, wait_until
 from tests.sandbox.cache import CHECKOUT
 from tests.sandbox.go_builds import FLAGS, MODULES, run_go
+from tests.sandbox.operator import VERSION as OPERATOR_VERSION
 
 GOLD = "PersistentVolumeClaim/default/data-gold"
 TOKEN = "a-token-that-must-stay-secret"
@@ -166,12 +168,9 @@ def test_a_stack_goes_on_in_place_when_its_program_leaves_python(tmp_path, clust
     installed = flux_objects(cluster)
     sync = component("FluxSync", install="${flux}", source=git_source(git))
     moved = stack.program(flux=component("FluxInstall", version=VERSION), apps=sync).up()
-    print(moved.changes)
-    assert [change for change in moved.changes if "replace" in change or "create" in change] == [
-        "create flux-components default"
-    ]
+    assert moved.changes == ["create flux-components default", "delete pulumi-python default"]
     assert stack.up().changes == []
-    print(in_python().up(fails=True).output)
+    in_python().up(fails=True).says("this stack's state did not make them")
     assert flux_objects(cluster) == installed
     stack.program().destroy()
     assert flux_objects(cluster) == {}
@@ -188,3 +187,23 @@ def test_the_manuals_yaml_can_be_previewed(tmp_path, api_server, git):
         "infrastructure-kustomization",
         "apps-kustomization",
     ]
+
+
+@pytest.mark.matrix
+def test_an_operator_syncs_a_signed_folder_of_the_project(tmp_path, cluster, registry):
+    stack = YamlStack(tmp_path / "stack", cluster.kubeconfig)
+    write_folder(stack.folder / "apps", config_map("hello"))
+    artifact = {"url": f"oci://{registry.address}/apps", "directory": "apps", "insecure": True, "signing": "${key}"}
+    instance = {"operator": "${operator}", "version": "2.8.3", "controllers": ESSENTIALS}
+    stack.program(
+        key=component("SigningKey"),
+        artifact=component("OciArtifact", **artifact),
+        operator=component("FluxOperator", version=OPERATOR_VERSION),
+        flux=component("FluxInstance", **instance),
+        apps=component("FluxSync", install="${flux}", source={"artifact": "${artifact}"}),
+    ).up()
+    assert cluster.get("ConfigMap", "hello", "default")
+    assert cluster.get("OCIRepository", "apps", "flux-system")["spec"]["verify"]
+    assert stack.up().changes == []
+    stack.destroy()
+    assert flux_objects(cluster) == {}

@@ -5,19 +5,32 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
 from tests import packages
 from tests.docs import pages
-from tests.e2e.languages import YamlStack
+from tests.e2e.languages import YamlStack, with_first_on_path
 from tests.e2e.story import config_map, files, flux_objects, git_secret, namespace
 from tests.e2e.test_installed import install, without_our_python
 from tests.sandbox import GitServer, data
 from tests.sandbox.cache import CHECKOUT
+from tests.sandbox.proxy import ProxyServer
 
 README_URL = "git@github.com:acme/fleet.git"
+
+
+class ToOneServer(ProxyServer):
+    """So that the URL needs no port. Pulumi would put its colon in a path, where Python makes no environment."""
+
+    def __init__(self, url):
+        super().__init__()
+        self._port = urlsplit(url).port
+
+    def dial(self, host, port):
+        return super().dial(host, self._port)
 
 
 def add_package(stack, source, **variables):
@@ -41,16 +54,23 @@ def test_the_readmes_yaml_runs_after_pulumi_package_add(tmp_path, origin, cluste
     stack = YamlStack(tmp_path / "stack", cluster.kubeconfig, plugins=[])
     stack.environment = without_our_python(stack.environment) | {"PULUMI_PYTHON_CMD": sys.base_prefix + "/bin/python3"}
     if origin == "wheel":
-        add_package(stack, install(tmp_path, "wheel") / "pulumi-resource-flux-components")
+        stack.environment = with_first_on_path(stack.environment, programs := install(tmp_path, "wheel"))
+        add_package(stack, programs / "pulumi-resource-flux-components")
     elif origin == "path":
         add_package(stack, os.path.relpath(packages.copy_of_checkout(tmp_path / "clone") / "plugin", stack.folder))
     else:
-        with GitServer(tmp_path / "host") as host:
+        with GitServer(tmp_path / "host") as host, ToOneServer(host.https_url) as proxy:
             host.run("fetch", packages.copy_of_checkout(tmp_path / "clone"), "HEAD:refs/tags/v0.2.0")
             shutil.rmtree(tmp_path / "clone")
             (tmp_path / "ca.pem").write_text(host.ca_pem)
-            url = host.https_url.replace("//", f"//{host.username}:{host.password}@")
-            add_package(stack, f"{url}/plugin@v0.2.0", SSL_CERT_FILE=str(tmp_path / "ca.pem"))
+            access = {
+                "GIT_USERNAME": host.username,
+                "GIT_PASSWORD": host.password,
+                "SSL_CERT_FILE": f"{tmp_path}/ca.pem",
+            }
+            # Pulumi prefers the first of these, and pip the second.
+            access |= {"HTTPS_PROXY": proxy.address, "https_proxy": os.environ.get("https_proxy", "")}
+            add_package(stack, "https://git.sandbox.test/repository.git/plugin@v0.2.0", **access)
 
     (block,) = filter(pages.is_yaml_program, pages.blocks(CHECKOUT / "README.md"))
     stack.program(**yaml.safe_load(block.text.replace(README_URL, git.url))["resources"])
