@@ -5,12 +5,14 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, NoReturn
 
 import click
 
 from flux_components.cli import report, review
 from flux_components.cli.fleet_init import init
+from flux_components.clients.background import in_background
 from flux_components.fleet.export import caveats, stack_objects
 from flux_components.fleet.file import Fleet, Member, read_fleet
 from flux_components.fleet.groups import grouped, own_words
@@ -169,11 +171,18 @@ def _run(
 @contextlib.contextmanager
 def _noting_signals(progress: report.Display) -> Iterator[Interruption]:
     interruption = Interruption()
+    asked: SimpleQueue[bool] = SimpleQueue()
 
     def note(*_: object) -> None:
         interruption.count += 1
-        if interruption.count == 1:
+        asked.put(True)
+
+    # Not in the handler, which may run in the middle of another write.
+    def tell() -> None:
+        if asked.get():
             progress.note("Stopping: running steps may finish, and no others start. Ctrl-C again cuts them short.")
+
+    told = in_background(tell)
 
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
     # Under nohup, SIGHUP is ignored and must stay so.
@@ -183,3 +192,5 @@ def _noting_signals(progress: report.Display) -> Iterator[Interruption]:
     finally:
         for number, handler in former.items():
             signal.signal(number, handler)
+        asked.put(False)
+        told.result()

@@ -1,9 +1,12 @@
 """The loop of a soak, on a clock that the test moves."""
 
+import signal
+import threading
 import types
 
 import pytest
 
+from flux_components.cli.fleet import _noting_signals
 from flux_components.fleet import interruption, soak
 from flux_components.fleet.interruption import Interruption, StoppedError
 
@@ -28,3 +31,12 @@ def test_an_interruption_ends_it_at_once(clock):
     with pytest.raises(StoppedError):
         soak.watch(600, lambda: setattr(asked, "count", 1) or {}, asked)
     assert clock.now == 100
+
+
+def test_a_signal_is_told_once_and_not_by_its_handler_which_may_have_cut_into_a_write():
+    writers = []
+    display = types.SimpleNamespace(note=lambda _: writers.append(threading.current_thread()))
+    with _noting_signals(display) as asked:
+        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)
+    assert (asked.count, len(writers)) == (2, 1) and threading.current_thread() not in writers
