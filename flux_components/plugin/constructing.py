@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import functools
 from typing import Any
 
 import pulumi
@@ -22,6 +23,8 @@ class Constructor:
     def __init__(self, package: Package, engine: str, provider: str, transforms: Transforms) -> None:
         self._package, self._engine, self._provider, self._transforms = package, engine, provider, transforms
         self._made: dict[str, pulumi.ComponentResource] = {}
+        # One object for each provider, as in Python, or every sync would start a Kubernetes provider of its own.
+        self._given = functools.cache(pulumi_internals.provider_with_reference)
         self._joined: asyncio.Future[contextvars.Context] | None = None
 
     async def construct(self, request: Any) -> Any:
@@ -58,6 +61,7 @@ class Constructor:
 
     def _options(self, request: Any, inputs: Inputs) -> pulumi.ResourceOptions:
         options = pulumi_internals.construct_options(request)
+        options.providers = {package: self._given(reference) for package, reference in request.providers.items()}
         options.aliases = [_former_urn(alias, request) for alias in request.aliases]
         # A component knows by itself which children of one that it is given must come first.
         earlier = sorted({*request.dependencies, *inputs.dependencies} - inputs.components)

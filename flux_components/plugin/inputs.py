@@ -65,7 +65,8 @@ class Inputs:
         if value is None:
             return Node(None)
         if isinstance(value, dict):
-            node = Node({key: self._node(one, origin, f"{path}.{key}".lstrip(".")) for key, one in value.items()})
+            # The protocol's order differs from run to run, and would reach lists and texts, such as `env` and patches.
+            node = Node({key: self._node(value[key], origin, f"{path}.{key}".lstrip(".")) for key in sorted(value)})
         elif isinstance(value, list):
             node = Node([self._node(one, origin, f"{path}[{index}]") for index, one in enumerate(value)])
         else:

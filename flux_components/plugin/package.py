@@ -16,6 +16,7 @@ from flux_components.config.shapes import (
     TEXT,
     Field,
     Form,
+    Free,
     Given,
     Listing,
     Record,
@@ -91,6 +92,9 @@ class Package:
         return replace(record, fields={name: one for name, one in fields.items() if one.shape}, build=build)
 
     def _shape(self, shape: Shape) -> Shape:
+        if LATE in shape:
+            # An Output in there stays one once it is known, or `up` would make other children than its preview.
+            shape = tuple(Table((Free(), LATE)) if form == Table((Free(),)) else form for form in shape)
         has_kinds = any(isinstance(form, Record) and is_kind(form) for form in shape)
         return tuple(named for form in shape for named in self._forms(form, has_kinds))
 

@@ -7,7 +7,13 @@ from collections.abc import Collection
 _SUBJECT = re.compile(r"\A[\w.\[\]]+(?=: )")
 # What is in quotes, or part of a path, a flag or a variable, is the user's or another tool's.
 _WORD = re.compile(r"""(?<![\w"'./=${-])([a-z]\w*)(?![\w"'/-]|\.\w)(=(?:True\b|False\b)?)?|"[^"\n]*\"""")
-_EXISTING = re.compile(r'\bExisting\(("[^"\n]*"|\.\.\.)\)')
+_PHRASES = {
+    r'\bExisting\(("[^"\n]*"|\.\.\.)\)': r"{existing: \1}",
+    r"\b([Pp]ass|update|add it to) known_hosts\b": r"\1 knownHosts",
+    r"\bopts=pulumi\.ResourceOptions\(aliases=(\[.*\])\)": r"the resource option aliases: \1",
+    r"\bdepends_on of opts\b": "the resource option dependsOn",
+    r"\bretain_on_delete=True\b": "retainOnDelete: true",
+}
 _VALUES = {"=": ": ", "=True": ": true", "=False": ": false"}
 
 
@@ -25,4 +31,7 @@ def reworded(text: str, arguments: Collection[str]) -> str:
         return spelled(name) + _VALUES.get(assignment, "")
 
     text = _SUBJECT.sub(lambda subject: re.sub(r"\w+", lambda name: spelled(name[0]), subject[0]), text)
-    return _EXISTING.sub(r"{existing: \1}", _WORD.sub(word, text))
+    text = _WORD.sub(word, text)
+    for phrase, spelling in _PHRASES.items():
+        text = re.sub(phrase, spelling, text)
+    return text

@@ -7,17 +7,19 @@ import typing
 import pulumi
 import pytest
 from google.protobuf.struct_pb2 import Struct
-from pulumi.runtime import rpc
+from pulumi.runtime import proto, rpc
 
 import flux_components
 from flux_components import Existing, FluxInstall, FluxReceiver, FluxSync, GitSource, OptionError, SshAuth, testing
 from flux_components.config.values import parse
 from flux_components.plugin import our_package
+from flux_components.plugin.constructing import Constructor
 from flux_components.plugin.inputs import Inputs
 from flux_components.plugin.package import Package, camel
 from flux_components.plugin.schema import package_schema
 from flux_components.plugin.wording import reworded
 from flux_components.pulumi_internals import OUTPUT, RESOURCE, SECRET, SIGNATURE
+from flux_components.render.helm import split_values
 
 PACKAGE = our_package()
 SCHEMA = package_schema(PACKAGE)
@@ -106,6 +108,41 @@ def test_plain_values_become_pythons(git_key):
     passing(FluxSync, properties | {"namespace": {"existing": "platform"}, "variables": variables, "path": None}, look)
 
 
+def test_a_mapping_has_the_same_order_in_every_run():
+    names = [f"NAME_{letter}" for letter in "ABCDEFGHIJKL"]
+
+    def look(arguments, _):
+        assert list(arguments["controllers"].env) == names
+
+    passing(FluxInstall, {"version": "2.8.8", "controllers": {"env": dict.fromkeys(reversed(names), "1")}}, look)
+
+
+def test_components_that_are_given_one_provider_get_one_object_and_so_share_what_they_derive():
+    def program():
+        constructor = Constructor(PACKAGE, "", "", None)
+
+        def given(name):
+            reference = f"urn:pulumi:test::story::pulumi:providers:kubernetes::{name}::id"
+            request = proto.ConstructRequest(providers={"kubernetes": reference})
+            return constructor._options(request, Inputs({})).providers["kubernetes"]
+
+        assert given("one") is given("one") is not given("other")
+
+    testing.run(program)
+
+
+@pytest.mark.parametrize(
+    ("value", "has_secret"),
+    [(output(rpc.UNKNOWN, NAMESPACE_URN), True), (output("known", NAMESPACE_URN), True), ("plain", False)],
+)
+def test_an_output_among_a_charts_values_calls_for_the_same_children_in_the_preview_and_in_up(value, has_secret):
+    def look(arguments, _):
+        assert (split_values(arguments["values"])[1] is not None) is has_secret
+
+    properties = {"source": {"helm": {"url": URL}}, "chart": "any", "version": "1.0.0"}
+    passing(flux_components.FluxHelmRelease, properties | {"values": {"a": {"b": [value]}}}, look)
+
+
 def test_of_two_records_with_the_same_keys_the_kind_picks_one():
     def look(arguments, _):
         assert [type(one).__name__ for one in arguments["resources"]] == ["SourceRef", "ReceiverResource"]
@@ -176,6 +213,11 @@ def test_an_error_names_the_argument_as_the_schema_does(properties, message):
     [
         ("Sync.allow_prune: pass allow_prune=True.", "Sync.allowPrune: pass allowPrune: true."),
         ('Pass namespace=Existing("a"), or adopt=True', 'Pass namespace: {existing: "a"}, or adopt: true'),
+        ("Install OpenSSH, or pass known_hosts.", "Install OpenSSH, or pass knownHosts."),
+        ("Check it, and add it to known_hosts.", "Check it, and add it to knownHosts."),
+        ("Run with retain_on_delete=True on it.", "Run with retainOnDelete: true on it."),
+        ("Pass this in depends_on of opts.", "Pass this in the resource option dependsOn."),
+        ('Add opts=pulumi.ResourceOptions(aliases=["urn:a_b"]).', 'Add the resource option aliases: ["urn:a_b"].'),
         ("Raise ready_timeout.", "Raise readyTimeout."),
         ('allow_prune=["ConfigMap/a/object_name"]', 'allowPrune: ["ConfigMap/a/object_name"]'),
         *[
