@@ -156,7 +156,7 @@ class Helm:
         heading = f"Helm could not {action} the release {self.namespace}/{self.name}"
         # The provider begins with a timeout, whatever the cause was.
         reason = str(error.details()).rpartition(f"Helm Release {self.namespace}/{self.name}: ")[2].strip()
-        if reason.lower().endswith(("deadline exceeded", "timed out waiting for the condition")):
+        if reason.lower().endswith(("deadline exceeded", "exceed context deadline", "timed out waiting for the condition")):
             return ClusterError(
                 f"{heading}: its objects or hooks were not ready within {self.seconds:g} s.\n"
                 f"See `kubectl get pods -n {self.namespace}`. Correct that, or raise ready_timeout."

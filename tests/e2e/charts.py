@@ -29,6 +29,7 @@ apiVersion: apps/v1
 kind: KIND
 metadata:
   name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
 spec:
   selector: {matchLabels: {app: {{ .Release.Name }} }}
   template:

@@ -161,7 +161,8 @@ def test_a_release_or_helm_release_that_is_already_there_needs_adopt(full_cluste
     way_on = f'release_name="{short}", storage_namespace="flux-system"'
     with_old(way_on).preview(fails=True).says(f"HelmRelease flux-system/{name}", "adopt=True")
     with_old('release_name="old", adopt=True').up(fails=True).says(f"To keep it, pass {way_on}")
-    assert PASSWORD not in with_old(f"adopt=True, {way_on}").up().says("spec.values").output + stack.state()
+    planned = with_old(f"adopt=True, {way_on}").preview().says("To adopt", "values")
+    assert PASSWORD not in planned.output + stack.up().output + stack.state()
     assert settings(cluster, short, "default")[1]["greeting"] == "ours"
     assert uid(cluster.get("Deployment", short, "default")) == before
 
@@ -206,10 +207,11 @@ def test_pulumis_flags_and_a_dead_controller_lose_no_release(full_cluster, stack
     repository.add("web", "3.0.0")
     program(stack, web=web("9.0.0", more=pruning)).up(fails=True).says("HelmChart", "9.0.0")
     program(stack, web=web("3.0.0", '{"node": "none"}', f'timeout="5s", {pruning}'))
-    stack.up(fails=True).says("UpgradeFailed", "Deployment/default/web")
+    stack.up(fails=True).says("Helm upgrade failed for release default/web with chart web@3.0.0")
     program(stack, web=web("3.0.0", more=pruning)).up()
 
-    cluster.patch("HelmRelease", "web", "flux-system", {"spec": {"values": {"greeting": "by hand"}}})
+    override = '{"spec": {"values": {"greeting": "theirs"}}}'
+    cluster.kubectl("patch", "hr", "web", "-n", "flux-system", "--type=merge", "--field-manager=bot", "-p", override)
     program(stack, web=web("1.0.0", more=pruning)).up(fails=True).says("not in effect", "spec.values was set by")
 
     cluster.patch("Deployment", "helm-controller", "flux-system", {"spec": {"replicas": 0}})
