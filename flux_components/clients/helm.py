@@ -27,6 +27,7 @@ _URN = "urn:pulumi:step::flux-components::kubernetes:helm.sh/v3:Release::release
 # How Pulumi's protocol marks an asset. Values are passed as files, in which a null survives.
 _ASSET = {"4dabf18193072939515e22adb298388d": "c44067f5952c0a294b673a41bacd8c17"}
 _FILES = {"ca.crt": "caFile", "tls.crt": "certFile", "tls.key": "keyFile"}
+_TIMEOUTS = ("deadline exceeded", "exceed context deadline", "timed out waiting for the condition")
 _KEPT_REVISIONS = 10
 _FETCH_SECONDS = 300
 # Helm's limit holds for each of the hooks before, the objects, and the hooks after.
@@ -156,7 +157,7 @@ class Helm:
         heading = f"Helm could not {action} the release {self.namespace}/{self.name}"
         # The provider begins with a timeout, whatever the cause was.
         reason = str(error.details()).rpartition(f"Helm Release {self.namespace}/{self.name}: ")[2].strip()
-        if reason.lower().endswith(("deadline exceeded", "exceed context deadline", "timed out waiting for the condition")):
+        if reason.lower().endswith(_TIMEOUTS):
             return ClusterError(
                 f"{heading}: its objects or hooks were not ready within {self.seconds:g} s.\n"
                 f"See `kubectl get pods -n {self.namespace}`. Correct that, or raise ready_timeout."
