@@ -12,6 +12,7 @@ from flux_components import (
     FluxOperator,
     FluxSync,
     GitSource,
+    OptionError,
     Sync,
     testing,
 )
@@ -159,3 +160,17 @@ def test_the_operators_pod_has_a_policy_of_its_own_where_those_of_flux_leave_it_
         item.manifest["spec"]["podSelector"] for item in testing.run(program).objects if item.kind == "NetworkPolicy"
     ]
     assert selectors == [{"matchLabels": {"app.kubernetes.io/name": "flux-operator"}}] * has_policy
+
+
+def test_a_stack_that_disables_the_default_provider_never_falls_back_to_the_ambient_cluster():
+    def program(**options):
+        FluxSync("apps", install=FluxInstall("flux", version="2.8.8", **options), source=SOURCE)
+
+    def with_a_provider():
+        program(opts=pulumi.ResourceOptions(provider=pulumi.ProviderResource("kubernetes", "prod", {"context": "a"})))
+
+    disabled = {"pulumi:disable-default-providers": ["kubernetes"]}
+    with pytest.raises(OptionError, match="provider: none was given"):
+        testing.run(program, config=disabled)
+    assert testing.run(with_a_provider, config=disabled).objects
+    assert testing.run(program, config={"pulumi:disable-default-providers": ["aws"]}).objects

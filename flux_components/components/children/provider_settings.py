@@ -70,6 +70,12 @@ def _setting(name: str, value: Any) -> pulumi.Input[str] | None:
 
 
 def _settings_from_config() -> dict[str, Any]:
+    if {"kubernetes", "*"} & {*(pulumi.Config("pulumi").get_object("disable-default-providers") or ())}:
+        raise OptionError(
+            "provider",
+            "none was given, and pulumi:disable-default-providers forbids the default. Name the cluster with the "
+            "resource option `providers`.",
+        )
     config = pulumi.Config("kubernetes")
     if config.get(_RENDER_SETTING):
         raise _renders_yaml()
