@@ -35,18 +35,20 @@ def claim(
     checks = request.checks
     cluster, uid, unreachable = identify_cluster(run, request.connection, old, preview=checks.preview)
     namespace, name = request.namespace, request.release_name
+    moved = None
     if last := old if old and old.cluster == uid else None:
-        if is_known(namespace) and namespace != last.namespace:
-            raise prerequisite_rules.refusal_to_move(_target(last), "target_namespace")
-        if request.name_is_chosen and is_known(name) and name != last.release_name:
-            raise prerequisite_rules.refusal_to_move(_target(last), "release_name")
-        namespace, name = last.namespace, last.release_name
+        namespace = namespace if is_known(namespace) else last.namespace
+        name = name if request.name_is_chosen and is_known(name) else last.release_name
+        moved = "target_namespace" if namespace != last.namespace else name != last.release_name and "release_name"
+        # A first install that failed on a wrong name has left nothing to lose.
+        if moved and (not cluster or _snapshot(cluster, _target(last)).latest):
+            raise prerequisite_rules.refusal_to_move(_target(last), moved)
     former = {*(last.scope.owners if last else ()), *checks.aliases} - {request.owner}
     claim_id = last.scope.claim_id if last else new_id
     owner = Owner(owners=(request.owner, *sorted(former)), claim_id=claim_id, owns_by_name=False)
     if isinstance(uid, str) and isinstance(namespace, str) and isinstance(name, str):
         run.declarations.declare(uid, owner.name, [prerequisite_ref(namespace, name)])
-        if cluster and not last:
+        if cluster and (moved or not last):
             snapshot = _snapshot(cluster, Target(name, namespace, namespace))
             if standing_of(snapshot, owner, has_claimed=False) is Standing.FOREIGN:
                 prerequisite_rules.refuse_takeover(snapshot, owner, adopt=checks.adopt)
@@ -57,7 +59,7 @@ def claim(
 def settle(run: Run, old: HelmInstallRecord | None, new: HelmInstallRecord) -> tuple[HelmInstallRecord, list[str]]:
     """Returns notices too."""
     run.declarations.declare(new.cluster, new.scope.name, [prerequisite_ref(new.namespace, new.release_name)])
-    old = old if old and old.cluster == new.cluster else None
+    old = old if old and (old.cluster, _target(old)) == (new.cluster, _target(new)) else None
     is_edited = not old or _released(old) != _released(new)
     is_preview = bool(new.checks and new.checks.preview)
     if old and old.handed_over:

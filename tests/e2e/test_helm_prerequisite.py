@@ -208,6 +208,21 @@ def test_failed_killed_retained_and_renamed_releases_go_on_without_a_flag(cluste
 
 
 @pytest.mark.matrix
+def test_a_wrong_namespace_can_be_corrected_until_there_is_a_release(cluster, stack_on):
+    stack = stack_on(cluster)
+
+    def placed(namespace):
+        return stack.program(cni(more="wait_for_ready=False").replace("kube-system", namespace))
+
+    placed("kube-sytem").up(fails=True).says('"kube-sytem" not found')
+    charts.helm(cluster, "install", "cni", charts.saved(cluster, "cni", "0.9.0"), "-n", "default")
+    placed("default").preview(fails=True).says("the Helm release default/cni already exists")
+    placed("kube-system").up()
+    assert history(cluster, "cni", "kube-system") == ["deployed"]
+    placed("kube-public").preview(fails=True).says("target_namespace: changing it would uninstall")
+
+
+@pytest.mark.matrix
 def test_the_release_goes_to_the_providers_cluster_and_to_no_other(cluster, second_cluster, stack_on):
     stack = stack_on(second_cluster)
 
