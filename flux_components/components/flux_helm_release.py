@@ -123,9 +123,9 @@ class FluxHelmRelease(pulumi.ComponentResource):
             checks={"syncs": syncs_input([(objects, settings.allow_prune)], Placeholders())},
         )
         self.guard = make_guard(children, self._make_objects(children, objects))
-        waits = lifecycle.wait_for_ready and not self._is_held
         names = [other.name for other in earlier if isinstance(other, Dependency)]
-        self.ready = _make_ready(children, objects, [self.guard, *place.waits], names) if waits else None
+        step = None if self._is_held else _make_ready(children, objects, [self.guard, *place.waits], names)
+        self.ready = step if lifecycle.wait_for_ready else None
         Program.current().memory(WaitingSyncs).note(_turn(place.object_name), self.ready or self.guard)
 
         self.claim, self.provider = children.claim, children.provider.resource
@@ -170,6 +170,7 @@ def _make_ready(
             earlier,
             release=children.stored(objects.release),
             borrows_source=not objects.source or None,
+            only_asks=not children.parent.lifecycle.wait_for_ready or None,
             digest=pulumi.Output.secret(digest) if objects.secrets else digest,
             asked=asked_for(children, objects.flux_objects),
             timeout=children.parent.timeout,

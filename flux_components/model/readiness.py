@@ -55,6 +55,10 @@ class SyncReadyRecord(WaitRecord):
 class ReleaseReadyRecord(WaitRecord):
     release: Ref
     borrows_source: bool | None = None
+    only_asks: bool | None = None
+    """For a program that does not wait."""
+    retry: bool | None = None
+    """Whether the release is not ready although the program has not changed."""
     version: str | None = None
 
 

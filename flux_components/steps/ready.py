@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import pulumi
 
@@ -19,7 +19,7 @@ from flux_components.model.readiness import (
     WaitRecord,
 )
 from flux_components.readiness import instance_readiness, patience, receivers, rollout, tree_reading, waiting
-from flux_components.readiness.helm_release import wait_for_release
+from flux_components.readiness.helm_release import is_unfinished, wait_for_release
 from flux_components.readiness.replacements import Replacements
 from flux_components.steps.step import Step, StepResource
 
@@ -30,7 +30,7 @@ class _Wait(Step[W]):
     bookkeeping = ("digest", "controllers", "asked")
     # The digest changes along with `asked`, so a state that lacks that gets it without a wait.
     idle_inputs = ("connection", "asked")
-    triggers = ("replaced",)
+    triggers: ClassVar[tuple[str, ...]] = ("replaced",)
 
     def settle(self, old: W | None, new: W) -> W:
         return replace(new, replaced=True) if new.cluster in self.run.memory(Replacements) else new
@@ -83,14 +83,27 @@ class SyncReadyProvider(_Wait[SyncReadyRecord]):
 class ReleaseReadyProvider(_Wait[ReleaseReadyRecord]):
     record = ReleaseReadyRecord
     outputs = ("version",)
+    triggers = ("replaced", "retry")
+
+    def settle(self, old: ReleaseReadyRecord | None, new: ReleaseReadyRecord) -> ReleaseReadyRecord:
+        """A failed wait stores no inputs, so taking the edit back would look like no change."""
+        cluster = self.run.cluster_to_inspect(new) if old and not new.only_asks else None
+        retry = bool(cluster and is_unfinished(cluster.get(new.release)))
+        return replace(super().settle(old, new), retry=retry or None)
 
     def apply(self, record: ReleaseReadyRecord) -> ReleaseReadyRecord:
         cluster = self.run.recorded_cluster(record)
+        if record.only_asks:
+            # Flux does not watch the values, and after a failure it never looks at them again by itself.
+            waiting.request(cluster, record.release)
+            return record
         setting = self._setting(record, borrows_source=bool(record.borrows_source))
         with waiting.in_effect(cluster, _asked(record)):
             return replace(record, version=wait_for_release(cluster, record.release, record.timeout, setting))
 
     def observe(self, record: ReleaseReadyRecord) -> ReleaseReadyRecord:
+        if record.only_asks:
+            return record
         cluster = self.run.recorded_cluster(record)
         version = latest_snapshot(waiting.unless_broken(cluster, record.release) or {}).get("chartVersion")
         is_drifted = not version or waiting.overridden(cluster, _asked(record))
