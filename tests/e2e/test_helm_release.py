@@ -218,3 +218,32 @@ def test_pulumis_flags_and_a_dead_controller_lose_no_release(full_cluster, stack
     stack.destroy(fails=True).says("helm-controller is not running")
     stack.destroy(env={"FLUX_COMPONENTS_FORCE_DESTROY": "1"})
     assert uid(cluster.get("Deployment", "web", "default")) == before
+
+
+@pytest.mark.matrix
+def test_values_that_failed_can_be_taken_back_with_and_without_a_wait(full_cluster, stack):
+    cluster = full_cluster
+
+    def with_values(values, more=""):
+        return program(stack, web=web(values=values, more=f'timeout="8s", {more}'))
+
+    def has(greeting, status):
+        return (settings(cluster, "web", "default")[1]["greeting"], history(cluster, "web", "default")[-1]) == (
+            greeting,
+            status,
+        )
+
+    good, stuck = '{"greeting": "good"}', '{"greeting": "stuck", "node": "none"}'
+    with_values(good).up()
+    with_values(stuck).up(fails=True)
+    with_values(good).up()
+    assert has("good", "deployed") and stack.up().changes == []
+    cluster.patch("HelmRelease", "web", "flux-system", {"spec": {"suspend": True}})
+    assert stack.preview().changes == []
+    cluster.patch("HelmRelease", "web", "flux-system", {"spec": {"suspend": None}})
+
+    with_values(stuck, "wait_for_ready=False").up()
+    story.wait_until(lambda: has("stuck", "failed"), 60)
+    assert stack.up("--refresh").changes == []
+    with_values(good, "wait_for_ready=False").up()
+    story.wait_until(lambda: has("good", "deployed"), 60)
