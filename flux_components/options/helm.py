@@ -204,7 +204,9 @@ def _data(argument: str, value: Any) -> Any:
         if is_late(item):
             return checked(where, item, _data)
         if isinstance(item, Mapping):
-            return {key: cleaned(f'{where}["{key}"]', inner) for key, inner in scalars.mapping(where, item).items()}
+            # Helm makes text of a key that is a number, such as a port.
+            named = scalars.mapping(where, {str(key) if type(key) is int else key: item[key] for key in item})
+            return {key: cleaned(f'{where}["{key}"]', inner) for key, inner in named.items()}
         if isinstance(item, list | tuple):
             return [cleaned(f"{where}[{index}]", inner) for index, inner in enumerate(item)]
         if isinstance(item, str):

@@ -134,8 +134,10 @@ def _local_chart(argument: str, value: Any) -> Path:
 def _digest_of(chart: Path) -> str:
     """So that an edit of the chart upgrades the release."""
     digest = hashlib.sha256()
+    # Helm follows links to folders.
+    files = (Path(folder, name) for folder, _, names in os.walk(chart, followlinks=True) for name in names)
     try:
-        for file in sorted(chart.rglob("*")) if chart.is_dir() else [chart]:
+        for file in sorted(files) if chart.is_dir() else [chart]:
             if file.is_file() and ".git" not in (name := file.relative_to(chart)).parts:
                 with file.open("rb") as content:
                     digest.update(os.fsencode(name.as_posix()) + hashlib.file_digest(content, "sha256").digest())

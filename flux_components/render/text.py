@@ -9,8 +9,8 @@ import yaml
 from flux_components.bounded_yaml import CORE_TAG
 from flux_components.render.release import Manifest
 
-# PyYAML quotes what YAML 1.1 would misread. Go's readers also misread these.
-_NOT_TEXT_IN_GO = re.compile(r"[yYnN]$|[-+]?(0[oOxXbB][0-9a-fA-F_]+|[0-9_]*\.?[0-9][0-9_]*\.?([eE][-+]?[0-9]+)?)$")
+# PyYAML quotes what YAML 1.1 would misread. Go's readers also misread these, with underscores anywhere in a number.
+_NOT_TEXT_IN_GO = re.compile(r"[yYnN]$|[-+]?(0[oOxXbB][-+]?[0-9a-fA-F]+|[0-9]*\.?[0-9]+\.?([eE][-+]?[0-9]+)?)$")
 _NO_FOLDING = 2**30
 
 
@@ -19,15 +19,11 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
         return True
 
     def represent_text(self, text: str) -> Any:
-        style = "|" if "\n" in text else None if is_plain_text(text) else '"'
+        style = "|" if "\n" in text else '"' if _NOT_TEXT_IN_GO.match(text.replace("_", "")) else None
         return self.represent_scalar(f"{CORE_TAG}str", text, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
-
-
-def is_plain_text(text: str) -> bool:
-    return not _NOT_TEXT_IN_GO.match(text)
 
 
 def to_yaml(objects: Iterable[Manifest]) -> str:

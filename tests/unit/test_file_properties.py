@@ -300,3 +300,8 @@ def test_substitution_gives_text_or_is_refused(template, value):
     item = {"kind": "A", "metadata": {"name": "a"}, "value": template}
     if (filled := attempt(substitute, item, {"a": value}, Placeholders())) is not REFUSED:
         assert isinstance(filled["value"], str)
+
+
+@pytest.mark.parametrize("text", ["1e_3", "0b-1", "1_0.5", "0x_1f", "1e3", "007", "y"])
+def test_text_that_go_reads_as_something_else_is_quoted(text):
+    assert to_yaml([{"key": text}]) == f'key: "{text}"\n'

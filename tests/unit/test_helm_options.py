@@ -74,6 +74,7 @@ SPLITS = {
         {"db": {"password": "s3cret"}},
     ),
     "a list goes whole": (lambda: {"a": 1, "env": ["b", Output.secret("s3cret")]}, {"a": 1}, {"env": ["b", "s3cret"]}),
+    "a port is a key": (lambda: {"tcp": {80: "a", 81: Output.secret("b")}}, {"tcp": {"80": "a"}}, {"tcp": {"81": "b"}}),
     "all is secret": (lambda: Output.secret({"a": "s3cret"}), {}, {"a": "s3cret"}),
     "a secret inside an Output": (
         lambda: {"db": Output.from_input(1).apply(lambda _: {"password": Output.secret("s3cret")})},
@@ -115,7 +116,7 @@ BAD_FOR_BOTH = [
     (PACKED | {"version": "2.0.0"}, "version: has no effect on a source that is the chart itself"),
     ({"source": "https://charts.example.test"}, "source: got a value of type str"),
     (INDEXED | {"values": "a: b"}, "values: expected a dict"),
-    (INDEXED | {"values": {"a": [{1: "b"}]}}, r'values\["a"\]\[0\] key: expected text'),
+    (INDEXED | {"values": {"a": [{None: "b"}]}}, r'values\["a"\]\[0\] key: expected text'),
     (INDEXED | {"values": {"a": {"b": b"s3cret"}}}, r'values\["a"\]\["b"\]: got a value of type bytes'),
     (INDEXED | {"values": {"a": float("nan")}}, r'values\["a"\]: .*finite numbers'),
     (lambda: INDEXED | {"values": holding_itself()}, "values: is nested"),
@@ -192,3 +193,16 @@ def test_two_prerequisites_cannot_have_one_release():
 
     with pytest.raises(OwnershipError, match="would both own Prerequisite net/cni"):
         testing.run(program)
+
+
+def test_an_edit_in_a_linked_folder_of_a_local_chart_is_a_change(tmp_path):
+    for folder in ("chart", "common"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "chart" / "Chart.yaml").write_text("{apiVersion: v2, name: cni, version: 1.0.0}")
+    (tmp_path / "chart" / "templates").symlink_to("../common")
+
+    def stored(text):
+        (tmp_path / "common" / "pods.yaml").write_text(text)
+        return prerequisite({"chart": str(tmp_path / "chart")}).resource(INSTALL_STEP, "cni-release").inputs["chart"]
+
+    assert stored("a: 1") == stored("a: 1") != stored("a: 2")
