@@ -133,6 +133,8 @@ def test_health_checks_wait_for_the_whole_tree_and_name_the_bottom_of_the_chain(
     git.commit({"apps/deployment-mail.yaml": None})
 
     git.commit(files(apps=[child("absent")]))
+    # Or the controller may start on the new timeout with the old revision, and check its health for two hours.
+    flux(cluster, "reconcile", "source", "git", "apps")
     up("2h", fails=True).says("flux-system/absent: ArtifactFailed: kustomization path not found")
 
 
