@@ -12,6 +12,8 @@ REQUEST = "reconcile.fluxcd.io/requestedAt"
 RECONCILE = f"{OPERATOR_GROUP}/reconcile"
 BLAMED = "flux-components/failed-below"
 """On a sync's Kustomization, until a wait succeeds: the UIDs of what it delivers and has failed a run."""
+UNCONFIRMED = "flux-components/unconfirmed"
+"""On what a wait was for, from its failure after an edit until it next succeeds."""
 AWAITED = "flux-components/ready-before"
 """On the Kustomization CRD, until a fleet run has confirmed the cluster: digests of what was ready before that run."""
 SOAKED = "flux-components/soaked"
@@ -32,6 +34,8 @@ class WaitRecord(InCluster):
     """Whether a refresh found it broken."""
     replaced: bool | None = None
     """Whether this run makes an object anew, which changes no digest."""
+    retry: bool | None = None
+    """Whether the last wait failed."""
     asked: Mapping[Ref, Choices] | Unknown | None = None
     """The refs and releases that must be in effect. A component leaves out what Git decides."""
 
@@ -57,8 +61,6 @@ class ReleaseReadyRecord(WaitRecord):
     borrows_source: bool | None = None
     only_asks: bool | None = None
     """For a program that does not wait."""
-    retry: bool | None = None
-    """Whether the release is not ready although the program has not changed."""
     version: str | None = None
 
 

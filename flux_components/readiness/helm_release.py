@@ -45,13 +45,6 @@ def wait_for_release(cluster: Cluster, ref: Ref, seconds: float, setting: Settin
     return str(latest_snapshot(live())["chartVersion"])
 
 
-def is_unfinished(release: Object | None) -> bool:
-    """One that someone has suspended must not fail every `up`."""
-    if not release or release["spec"].get("suspend"):
-        return False
-    return not _is_taken_up(release) or condition(release, "Ready").get("status") != "True"
-
-
 def _is_taken_up(release: Object) -> bool:
     """Its HelmChart is up to date by then."""
     conditions = release.get("status", {}).get("conditions") or ()

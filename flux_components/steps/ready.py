@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import ClassVar, TypeVar
 
 import pulumi
+from pulumi import dynamic
 
 from flux_components.clients.kube.cluster import Cluster
+from flux_components.errors import FluxError
 from flux_components.flux_operator import handover
 from flux_components.model.choices import Choices
 from flux_components.model.objects import Ref, latest_snapshot
@@ -18,10 +20,19 @@ from flux_components.model.readiness import (
     SyncReadyRecord,
     WaitRecord,
 )
-from flux_components.readiness import instance_readiness, patience, receivers, rollout, tree_reading, waiting
-from flux_components.readiness.helm_release import is_unfinished, wait_for_release
+from flux_components.model.stored import Props, decode
+from flux_components.readiness import (
+    instance_readiness,
+    patience,
+    receivers,
+    rollout,
+    tree_reading,
+    unconfirmed,
+    waiting,
+)
+from flux_components.readiness.helm_release import wait_for_release
 from flux_components.readiness.replacements import Replacements
-from flux_components.steps.step import Step, StepResource
+from flux_components.steps.step import Step, StepResource, with_plain_errors
 
 W = TypeVar("W", bound=WaitRecord)
 
@@ -30,10 +41,28 @@ class _Wait(Step[W]):
     bookkeeping = ("digest", "controllers", "asked")
     # The digest changes along with `asked`, so a state that lacks that gets it without a wait.
     idle_inputs = ("connection", "asked")
-    triggers: ClassVar[tuple[str, ...]] = ("replaced",)
+    triggers: ClassVar[tuple[str, ...]] = ("replaced", "retry")
+
+    def awaited(self, record: W) -> list[Ref]:
+        raise NotImplementedError
 
     def settle(self, old: W | None, new: W) -> W:
-        return replace(new, replaced=True) if new.cluster in self.run.memory(Replacements) else new
+        cluster = self.run.cluster_to_inspect(new) if old else None
+        retry = bool(cluster and unconfirmed.is_marked(cluster, self.awaited(new)))
+        return replace(new, replaced=new.cluster in self.run.memory(Replacements) or None, retry=retry or None)
+
+    @with_plain_errors
+    def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
+        record = decode(self.record, _news)
+        try:
+            updated = super().update(_id, _olds, _news)
+        except FluxError:
+            if cluster := self.run.cluster_to_inspect(record):
+                unconfirmed.mark(cluster, self.awaited(record))
+            raise
+        if record.retry:
+            unconfirmed.clear(self.run.recorded_cluster(record), self.awaited(record))
+        return updated
 
     def _setting(self, record: W, *, borrows_source: bool = False) -> waiting.Setting:
         return waiting.Setting(
@@ -48,6 +77,9 @@ class _Wait(Step[W]):
 class ControllersReadyProvider(_Wait[ControllersReadyRecord]):
     record = ControllersReadyRecord
     outputs = ("fingerprint",)
+
+    def awaited(self, record: ControllersReadyRecord) -> list[Ref]:
+        return [Ref("apps/v1", "Deployment", record.namespace, name) for name in record.controllers]
 
     def apply(self, record: ControllersReadyRecord) -> ControllersReadyRecord:
         cluster, names = self.run.recorded_cluster(record), record.controllers
@@ -66,6 +98,9 @@ class SyncReadyProvider(_Wait[SyncReadyRecord]):
     record = SyncReadyRecord
     outputs = ("revision",)
 
+    def awaited(self, record: SyncReadyRecord) -> list[Ref]:
+        return [record.kustomization]
+
     def apply(self, record: SyncReadyRecord) -> SyncReadyRecord:
         cluster = self.run.recorded_cluster(record)
         setting = self._setting(record, borrows_source=bool(record.borrows_source))
@@ -83,13 +118,9 @@ class SyncReadyProvider(_Wait[SyncReadyRecord]):
 class ReleaseReadyProvider(_Wait[ReleaseReadyRecord]):
     record = ReleaseReadyRecord
     outputs = ("version",)
-    triggers = ("replaced", "retry")
 
-    def settle(self, old: ReleaseReadyRecord | None, new: ReleaseReadyRecord) -> ReleaseReadyRecord:
-        """A failed wait stores no inputs, so taking the edit back would look like no change."""
-        cluster = self.run.cluster_to_inspect(new) if old and not new.only_asks else None
-        retry = bool(cluster and is_unfinished(cluster.get(new.release)))
-        return replace(super().settle(old, new), retry=retry or None)
+    def awaited(self, record: ReleaseReadyRecord) -> list[Ref]:
+        return [record.release]
 
     def apply(self, record: ReleaseReadyRecord) -> ReleaseReadyRecord:
         cluster = self.run.recorded_cluster(record)
@@ -114,6 +145,9 @@ class ReceiverReadyProvider(_Wait[ReceiverReadyRecord]):
     record = ReceiverReadyRecord
     outputs = ("path",)
 
+    def awaited(self, record: ReceiverReadyRecord) -> list[Ref]:
+        return [record.receiver]
+
     def apply(self, record: ReceiverReadyRecord) -> ReceiverReadyRecord:
         cluster, setting = self.run.recorded_cluster(record), self._setting(record)
         return replace(record, path=receivers.wait_for_receiver(cluster, record.receiver, record.timeout, setting))
@@ -127,6 +161,9 @@ class ReceiverReadyProvider(_Wait[ReceiverReadyRecord]):
 class InstanceReadyProvider(_Wait[InstanceReadyRecord]):
     record = InstanceReadyRecord
     outputs = ("installed", "revision")
+
+    def awaited(self, record: InstanceReadyRecord) -> list[Ref]:
+        return [record.instance]
 
     def apply(self, record: InstanceReadyRecord) -> InstanceReadyRecord:
         with handover.unless_applied_from_git(self.run.recorded_cluster(record), record.instance):

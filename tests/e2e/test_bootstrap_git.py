@@ -380,7 +380,7 @@ def test_a_change_that_stops_the_controllers_can_be_taken_back(cluster, git, sta
 
     git.commit(files(more=[config_map("more")]))
     more = 'FluxSync("more", install=flux, source=GitSource(given.url, auth=Existing("flux-system")), path="more")'
-    stack.bootstrap(after=more).up()
+    assert "update ControllersReady prod-ready" in stack.bootstrap(after=more).up().changes
     assert pod_spec(cluster, "source-controller")["nodeSelector"] == {"kubernetes.io/os": "linux"}
     assert reconcile(cluster)["status"] == "True"
     assert cluster.get("ConfigMap", "more", "default")

@@ -39,8 +39,11 @@ def test_wrong_keys_a_missing_branch_and_a_missing_path(tmp_path, cluster, git, 
 
     # The source's last status is Ready now, and only its Secret changes.
     run(wrong, timeout=BRIEF, fails=True).says("apps is not ready in time", "unable to authenticate")
+    # Taking the edit back gives the wait the inputs that it last succeeded with.
+    newer = git.commit(files(apps=[config_map("hello"), config_map("meanwhile")]))
     run()
-    assert cluster.get("ConfigMap", "hello", "default")
+    assert stack.outputs()["revision"] == f"main@sha1:{newer}"
+    assert cluster.get("ConfigMap", "meanwhile", "default") and run().changes == []
 
 
 def test_a_message_that_a_secret_feeds_is_withheld_and_can_be_read_with_kubectl(cluster, git, stack):
