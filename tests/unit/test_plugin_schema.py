@@ -118,17 +118,21 @@ def test_a_mapping_has_the_same_order_in_every_run():
 
 
 def test_components_that_are_given_one_provider_get_one_object_and_so_share_what_they_derive():
-    def program():
+    def compare(urns):
         constructor = Constructor(PACKAGE, "", "", None)
 
-        def given(name):
-            reference = f"urn:pulumi:test::story::pulumi:providers:kubernetes::{name}::id"
-            request = proto.ConstructRequest(providers={"kubernetes": reference})
+        def given(urn):
+            request = proto.ConstructRequest(providers={"kubernetes": f"{urn}::id"})
             return constructor._options(request, Inputs({})).providers["kubernetes"]
 
-        assert given("one") is given("one") is not given("other")
+        one, other = urns
+        return given(one) is given(one) is not given(other)
 
-    testing.run(program)
+    def program():
+        urns = (pulumi.ProviderResource("kubernetes", name).urn for name in ("one", "other"))
+        pulumi.export("is_shared", pulumi.Output.all(*urns).apply(compare))
+
+    assert testing.run(program).outputs == {"is_shared": True}
 
 
 @pytest.mark.parametrize(
