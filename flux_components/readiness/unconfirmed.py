@@ -13,8 +13,8 @@ from flux_components.model.objects import Ref, annotations
 from flux_components.model.readiness import UNCONFIRMED
 
 
-def is_marked(cluster: Cluster, refs: Iterable[Ref]) -> bool:
-    return any(UNCONFIRMED in annotations(item) for item in cluster.get_all(refs).values())
+def marked(cluster: Cluster, refs: Iterable[Ref]) -> list[Ref]:
+    return [ref for ref, item in cluster.get_all(refs).items() if UNCONFIRMED in annotations(item)]
 
 
 def mark(cluster: Cluster, refs: Iterable[Ref]) -> None:
@@ -24,7 +24,7 @@ def mark(cluster: Cluster, refs: Iterable[Ref]) -> None:
 
 
 def clear(cluster: Cluster, refs: Iterable[Ref]) -> None:
-    _annotate(cluster, refs, None)
+    _annotate(cluster, marked(cluster, refs), None)
 
 
 def _annotate(cluster: Cluster, refs: Iterable[Ref], value: str | None) -> None:

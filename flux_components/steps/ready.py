@@ -48,8 +48,15 @@ class _Wait(Step[W]):
 
     def settle(self, old: W | None, new: W) -> W:
         cluster = self.run.cluster_to_inspect(new) if old else None
-        retry = bool(cluster and unconfirmed.is_marked(cluster, self.awaited(new)))
+        retry = bool(cluster and unconfirmed.marked(cluster, self.awaited(new)))
         return replace(new, replaced=new.cluster in self.run.memory(Replacements) or None, retry=retry or None)
+
+    @with_plain_errors
+    def create(self, props: Props) -> dynamic.CreateResult:
+        """It may take the place of another kind of wait that has failed."""
+        created, record = super().create(props), decode(self.record, props)
+        unconfirmed.clear(self.run.recorded_cluster(record), self.awaited(record))
+        return created
 
     @with_plain_errors
     def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
