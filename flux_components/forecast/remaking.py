@@ -1,7 +1,6 @@
 """Changes that are carried out by deleting the object, or what it stands for, and making it anew."""
 
 import contextlib
-import hashlib
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from flux_components.forecast.outcomes import FieldPath, NotForeseenError
 from flux_components.forecast.world import mark_of
 from flux_components.model.objects import CRD, VOLUME_CLAIM, Object, Ref, source_of
 from flux_components.model.stored import is_known
+from flux_components.ownership.helm_history import Target
 
 Lookup = Callable[[Ref], Object | None]
 Files = Callable[[Ref], Mapping[str, bytes]]
@@ -101,12 +101,11 @@ def chart_sources(release: Object, look_up: Lookup) -> set[Ref]:
 
 
 def _release(item: Object, look_up: Lookup) -> _Release:
-    name, namespace, spec = item["metadata"]["name"], item["metadata"].get("namespace", ""), item["spec"]
-    target, chart = spec.get("targetNamespace"), _chart(item, look_up)
+    target, chart = Target.wanted_by(item), _chart(item, look_up)
     return _Release(
-        _shortened(str(spec.get("releaseName") or "-".join(map(str, filter(None, (target, name)))))),
-        target or namespace,
-        spec.get("storageNamespace") or namespace,
+        target.name,
+        target.namespace,
+        target.storage_namespace,
         # A path in Git, or a registry's repository, ends in the chart's name by custom.
         str(chart.get("chart") or chart.get("url") or "").rstrip("/").rpartition("/")[2],
     )
@@ -134,11 +133,6 @@ def _spec(ref: Ref, look_up: Lookup) -> Object:
     with contextlib.suppress(NotForeseenError):
         return {key: value for key, value in ((look_up(ref) or {}).get("spec") or {}).items() if is_known(value)}
     return {}
-
-
-def _shortened(name: str) -> str:
-    """As helm-controller fits a name into Helm's 53 characters."""
-    return name if len(name) <= 53 else f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
 
 def _fixed_by_rules(crd: Object | None) -> Iterator[FieldPath]:

@@ -31,12 +31,13 @@ class Target:
 
     @classmethod
     def wanted_by(cls, helm_release: Object) -> "Target":
-        """With Flux's defaults, and its short form of a long name."""
-        spec, ref = helm_release["spec"], Ref.of(helm_release)
-        name = spec.get("releaseName") or "-".join(filter(None, (spec.get("targetNamespace"), ref.name)))
+        """With Flux's defaults, and its short form of a long name. In a repository, a name may be no text."""
+        spec, metadata = helm_release["spec"], helm_release["metadata"]
+        target, home = spec.get("targetNamespace"), metadata.get("namespace", "")
+        name = str(spec.get("releaseName") or "-".join(map(str, filter(None, (target, metadata["name"])))))
         if len(name) > LONGEST_RELEASE_NAME:
             name = f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
-        return cls(name, spec.get("targetNamespace") or ref.namespace, spec.get("storageNamespace") or ref.namespace)
+        return cls(name, target or home, spec.get("storageNamespace") or home)
 
     @classmethod
     def released_by(cls, helm_release: Object) -> "Target | None":
