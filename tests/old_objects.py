@@ -30,7 +30,7 @@ def store_in_their_version(cluster, crd, objects):
     older = copy.deepcopy(original)
     for version in older:
         version["storage"] = objects[0]["apiVersion"].endswith(f"/{version['name']}")
-    _set_versions(cluster, crd, older, objects[0])
+    _set_versions(cluster, crd, older, objects[0], reconcile="disabled")
     cluster.apply(objects[0])
 
     def create(item):
@@ -39,14 +39,17 @@ def store_in_their_version(cluster, crd, objects):
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(create, objects[1:]))
-    _set_versions(cluster, crd, original, objects[0])
+    _set_versions(cluster, crd, original, objects[0], reconcile=None)
 
 
-def _set_versions(cluster, crd, versions, sample):
+def _set_versions(cluster, crd, versions, sample, reconcile):
+    """`reconcile` tells a root that applies the CRD whether to leave it alone."""
+
     def storage_hash():
         resources = cluster._api.request("GET", f"/apis/{sample['apiVersion']}")["resources"]
         return next(entry["storageVersionHash"] for entry in resources if entry["name"] == crd.partition(".")[0])
 
     before = storage_hash()
-    cluster.patch("CustomResourceDefinition", crd, None, {"spec": {"versions": versions}})
+    metadata = {"annotations": {"kustomize.toolkit.fluxcd.io/reconcile": reconcile}}
+    cluster.patch("CustomResourceDefinition", crd, None, {"metadata": metadata, "spec": {"versions": versions}})
     wait_until(lambda: storage_hash() != before, what="the new storage version")

@@ -37,9 +37,11 @@ def test_from_2_6_to_2_9_every_object_keeps_its_uid_and_its_spec(cluster, git, s
     for version in ("2.6.4", "2.7.5", "2.8.8", "2.9.4"):
         data.release_folder(version)
     git.commit(files(**{"clusters/prod": [config_map("hello")]}))
-    # The sandbox's controllers are of Flux 2.9, and need newer CRDs.
     early = f"{WITH_IMAGES}, wait_for_ready=False"
     stack.bootstrap(early, version="2.6.4").up()
+    # The root applies the CRDs too, and would put their storage version back.
+    root = ("Kustomization", "flux-system", "flux-system")
+    wait_until(lambda: cluster.get(*root)["status"].get("lastAppliedRevision"), 120, "the root's first run")
     store_in_their_version(cluster, SOURCES, [old_source("oldest"), old_source("older", "v1beta2")])
     store_in_their_version(cluster, POLICIES, [image_policy("oldest", "v1beta1"), image_policy("older", "v1beta2")])
     objects, installed, history = users_objects(cluster), flux_objects(cluster), git.log()
