@@ -5,6 +5,7 @@ import inspect
 import operator
 import re
 import typing
+from collections import Counter
 from pathlib import Path
 
 import flux_components
@@ -47,7 +48,15 @@ SECTIONS = {
     "Testing": [f"testing.{name}" for name in sorted(testing.__all__, key=lambda name: name != "run")],
     "Errors": [name for name in flux_components.__all__ if name.endswith("Error")],
 }
-TABLE_HEADS = {"Args": "Argument", "Attributes": "Attribute"}
+INTRODUCTION = """# Reference
+
+`./dev docs` writes this page from the docstrings. Many classes have these arguments and attributes, which mean the same
+wherever an entry does not say otherwise:
+"""
+
+
+def public(name):
+    return operator.attrgetter(name)(flux_components)
 
 
 def signature(item):
@@ -69,17 +78,41 @@ def signature(item):
     return f"{item.__name__}{inspect.Signature(parameters)}"
 
 
-def entry(name):
-    item = operator.attrgetter(name)(flux_components)
+def described(name):
+    """The docstring's prose, and its tables as lists of rows."""
+    prose, *tables = re.split(r"\n\n(Args|Attributes):\n", inspect.cleandoc(public(name).__doc__))
+    return prose, {
+        heading: [tuple(row.strip().split(": ", 1)) for row in re.sub(r"\n {8}", " ", body).splitlines()]
+        for heading, body in zip(tables[::2], tables[1::2], strict=True)
+    }
+
+
+def table(head, rows):
+    return [f"| {head} | Meaning |", "|---|---|", *(f"| `{field}` | {meaning} |" for field, meaning in rows), ""]
+
+
+def common_rows(names):
+    """The meaning that most entries give a name, where that would otherwise be printed three times or more."""
+    counts = Counter(row for name in names for rows in described(name)[1].values() for row in rows)
+    common = {}
+    for (field, meaning), count in counts.most_common():
+        if count >= 3:
+            common.setdefault(field, meaning)
+    return sorted(common.items())
+
+
+def entry(name, common):
     lines = [f"### {name}", ""]
-    if called := signature(item):
+    if called := signature(public(name)):
         lines += [f"`{called}`", ""]
-    prose, *tables = re.split(r"\n\n(Args|Attributes):\n", inspect.cleandoc(item.__doc__))
+    prose, tables = described(name)
     lines += [prose, ""]
-    for heading, body in zip(tables[::2], tables[1::2], strict=True):
-        rows = [row.split(": ", 1) for row in re.sub(r"\n {8}", " ", body).splitlines()]
-        lines += [f"| {TABLE_HEADS[heading]} | Meaning |", "|---|---|"]
-        lines += [*(f"| `{field.strip()}` | {meaning} |" for field, meaning in rows), ""]
+    for heading, rows in tables.items():
+        if own := [row for row in rows if row not in common]:
+            lines += table("Argument" if heading == "Args" or typing.is_typeddict(public(name)) else "Attribute", own)
+        # The signature already shows the arguments.
+        if heading != "Args" and (shared := [f"`{row[0]}`" for row in rows if row in common]):
+            lines += [f"It also has {', '.join(shared)}.", ""]
     return "\n".join(lines)
 
 
@@ -87,9 +120,10 @@ def page():
     placed = {name for names in SECTIONS.values() for name in names}
     rest = [name for name in flux_components.__all__ if name not in placed]
     *first, mocks, errors = SECTIONS.items()
-    parts = ["# Reference\n\nWritten by `./dev docs` from the docstrings.\n"]
+    common = common_rows([*sorted(placed), *rest])
+    parts = [INTRODUCTION, "\n".join(table("Name", common))]
     for title, names in (*first, ("Credentials and other values", rest), errors, mocks):
-        parts += [f"## {title}\n", *map(entry, names)]
+        parts += [f"## {title}\n", *(entry(name, common) for name in names)]
     return "\n".join(parts)
 
 

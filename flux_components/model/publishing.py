@@ -13,6 +13,7 @@ from flux_components.model.stored import NotKnownError, Unknown, decode, encode
 R = TypeVar("R")
 
 GENERATION = "flux-components/generation"
+"""On a shared root's Kustomization, also as published: `shared_generation`."""
 ARTIFACT = "flux-components/artifact"
 """On an artifact that we pushed, with one of the next two values."""
 ROOT_ARTIFACT = "root"

@@ -28,7 +28,7 @@ class LifecycleArgs(TypedDict, total=False):
         adopt: Take over objects that are already there. They are then deleted on destroy.
         retain: Parts to leave in the cluster on destroy, with all that they stand on. True is all of them.
         protect: Parts whose presence stops destroy. True is all of them.
-        force_destroy: Destroy even though it takes strangers' objects along, or cannot prune.
+        force_destroy: Destroy even though it takes other people's objects along, or cannot prune.
         wait_for_ready: Wait until it works. True by default.
         ready_timeout: The longest wait for readiness, and for pruning on destroy. Five minutes by default.
     """

@@ -8,8 +8,9 @@ from markdown_it import MarkdownIt
 
 from tests.sandbox.cache import CHECKOUT
 
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("sdk-docs/*.md"))]
-INDEX = CHECKOUT / "sdk-docs/README.md"
+README = CHECKOUT / "README.md"
+PAGES = [README, *sorted(CHECKOUT.glob("sdk-docs/*.md"))]
+LINKING = [*PAGES, CHECKOUT / "CHANGELOG.md", CHECKOUT / "examples/README.md"]
 TUTORIAL = CHECKOUT / "sdk-docs/tutorial.md"
 
 

@@ -1,4 +1,12 @@
-"""Takes out of an object the differences from Flux Operator that sdk-docs/profiles.md lists, and no others."""
+"""Takes these differences between `render()` and Flux Operator out of an object, and no others.
+
+- The operator turns object-level workload identity off unless it is set, and pins images by its own digests.
+- It puts its labels and annotations on every object, and `safe-to-evict` on pods. We label pods with their version.
+- Alerts and Receivers may name its kinds, and the controllers have rights on them.
+- Before Flux 2.9, its `allow-scraping` admits the host ports that source-watcher's shards would have.
+- Our flags and variables follow its own, host ports get rules of their own, and a persistent shard has no scratch
+  volume.
+"""
 
 import copy
 import json

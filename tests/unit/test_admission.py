@@ -1,4 +1,4 @@
-"""The tables of sdk-docs/ownership.md on `up`, as data: what a component wants, what is there, and the verdict."""
+"""The rules of sdk-docs/ownership.md on `up`, as data: what a component wants, what is there, and the verdict."""
 
 from dataclasses import replace
 

@@ -70,7 +70,7 @@ def test_the_reference_is_current():
     assert reference.PAGE.read_text() == reference.page(), "Run ./dev docs."
 
 
-@pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
+@pytest.mark.parametrize("page", pages.LINKING, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_links_lead_to_a_file_and_its_heading(page):
     broken = [
         f"{target}#{anchor}"
@@ -78,6 +78,17 @@ def test_links_lead_to_a_file_and_its_heading(page):
         if not target.exists() or (anchor and anchor not in pages.anchors(target))
     ]
     assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    assert set(pages.PAGES) - {target for target, _ in pages.local_links(pages.README)} <= {pages.README}
+
+
+def test_the_files_that_the_contributors_pages_name_exist():
+    spans = pages.inline_code(CHECKOUT / "sdk-docs/architecture.md", CHECKOUT / "sdk-docs/development.md")
+    names = {span.text for span in spans if re.fullmatch(r"[\w/]+\.py", span.text)}
+    folders = (CHECKOUT, PACKAGE, CHECKOUT / "tests/e2e")
+    assert names and [name for name in names if not any((folder / name).exists() for folder in folders)] == []
 
 
 def test_every_block_is_in_a_language_that_is_checked():
