@@ -8,8 +8,8 @@ import sys
 from collections import defaultdict
 
 from tests.bench import stacks
-from tests.bench.peers import ROUNDS, Install, fresh, spread
-from tests.bench.stacks import seconds, users_python, users_stack
+from tests.bench.peers import ROUNDS, Install, fresh
+from tests.bench.stacks import seconds, spread, users_python, users_stack
 from tests.e2e.languages import YamlStack, component
 from tests.e2e.stack import VERSION
 from tests.sandbox.cache import announce

@@ -4,12 +4,16 @@ import contextlib
 import os
 import re
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 QUIET_SHARE = 0.2
 LONGEST_SECONDS = 1800
+MEMORY_EVERY_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,15 @@ class Usage:
     cpu_seconds: float
     megabytes: float
     peak_megabytes: float
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of some commands and all that they start. `megabytes` is the highest sum of their RSS that a sample saw."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
 
 
 def megabytes(file, field):
@@ -41,6 +54,44 @@ def wait_for_quiet(seconds=10):
         busy, idle = (now - then for now, then in zip(ticks(), before, strict=True))
         if busy <= QUIET_SHARE * (busy + idle):
             return
+
+
+def cost(action, *arguments):
+    """What the commands cost that `action` runs from this thread. The sandbox's servers and pods are not counted."""
+    thread, cpu, ended = threading.get_native_id(), [], threading.Event()
+    children = Path(f"/proc/{os.getpid()}/task/{thread}/children")
+    servers = set(children.read_text().split())
+
+    def waitpid(process, options):
+        found, status, usage = os.wait4(process, options)
+        if found and threading.get_native_id() == thread:
+            cpu.append(usage.ru_utime + usage.ru_stime)
+        return found, status
+
+    def peak():
+        sums = [0]
+        while not ended.wait(MEMORY_EVERY_SECONDS):
+            sums.append(sum(map(_megabytes_below, set(children.read_text().split()) - servers)))
+        return max(sums)
+
+    wait_for_quiet()
+    with mock.patch("os.waitpid", waitpid), ThreadPoolExecutor(1) as threads:
+        memory, started = threads.submit(peak), time.perf_counter()
+        try:
+            action(*arguments)
+            seconds = time.perf_counter() - started
+        finally:
+            ended.set()
+    return Cost(seconds, sum(cpu), memory.result())
+
+
+def _megabytes_below(process):
+    total = 0
+    with contextlib.suppress(OSError):
+        total += megabytes(f"/proc/{process}/status", "VmRSS")
+        for thread in os.listdir(f"/proc/{process}/task"):  # noqa: PTH208
+            total += sum(map(_megabytes_below, Path(f"/proc/{process}/task/{thread}/children").read_text().split()))
+    return total
 
 
 def samples(stack, *arguments, every):

@@ -1,18 +1,19 @@
 """Times each component's whole life beside the flux CLI, and beside an empty Pulumi program.
 
 `./dev bench peers [ROUNDS [JOB...]]`. Each side of a pair gets a fresh cluster, and the two take turns to go first.
+A bare program with none of our code gives the floor of the idle runs.
 """
 
 import contextlib
 import itertools
-import statistics
 import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 from tests.bench import stacks
-from tests.bench.stacks import seconds, users_stack
+from tests.bench.machine import cost
+from tests.bench.stacks import users_stack
 from tests.e2e.artifacts import cosign_sign, run_tool
 from tests.e2e.other_tools import flux, flux_bootstrap
 from tests.e2e.stack import VERSION
@@ -21,12 +22,37 @@ from tests.sandbox.cache import announce
 from tests.sandbox.prepare import prepare
 
 ROUNDS = 5
-IDLE_TARGET = 2.5
-DESTROY_TARGET = 1.75
+IDLE_TARGET = 2.0
+DESTROY_TARGET = 1.1
+IDLE = {"preview": stacks.preview, "`up` with no changes": stacks.idle_up}
+# What Pulumi takes for any program of our shape: the provider, plain objects, and the process of dynamic resources.
+# Like us, it does not import the provider's SDK.
+BARE_PROGRAM = """\
+import pulumi
+from pulumi import dynamic
+
+
+class Nothing(dynamic.ResourceProvider):
+    serialize_as_secret_always = False
+
+    def create(self, props):
+        return dynamic.CreateResult("nothing", {{}})
+
+
+class Step(dynamic.Resource):
+    pass
+
+
+step = Step(Nothing(), "step", {{}})
+options = pulumi.ResourceOptions(provider=pulumi.ProviderResource("kubernetes", "cluster"), depends_on=[step])
+for number in range({objects}):
+    inputs = dict(apiVersion="v1", kind="ConfigMap", metadata=dict(namespace="default"))
+    pulumi.CustomResource("kubernetes:core/v1:ConfigMap", f"object-{{number}}", inputs, options)
+"""
 
 
 class Install:
-    component, peer, target = "FluxInstall", "`flux install`", 1.0
+    component, peer, target = "FluxInstall", "`flux install`", 0.7
     program = f'FluxInstall("flux", version="{VERSION}")'
 
     def __init__(self, folder, started):
@@ -37,7 +63,7 @@ class Install:
 
 
 class GitBootstrap:
-    component, peer, target = "FluxBootstrapGit", "`flux bootstrap git`", 1.25
+    component, peer, target = "FluxBootstrapGit", "`flux bootstrap git`", 1.0
     program = f"""
         source = GitSource(given.url, auth=SshAuth(given.key, given.known_hosts))
         FluxBootstrapGit("flux", version="{VERSION}", source=source, path="clusters/prod")
@@ -89,18 +115,21 @@ def fresh(job_class):
         yield folder, started.enter_context(Cluster(folder / "cluster")), job_class(folder, started)
 
 
-def ours(job_class):
-    """The empty program runs beside the same cluster, so that its idle load weighs on both."""
+def ours(job_class, with_floor):
+    """The programs to compare with run beside the same cluster, so that its idle load weighs on all."""
     with fresh(job_class) as (folder, cluster, job):
-        stack, empty = users_stack(folder / "ours", cluster, job.program, **job.given), empty_stack(folder / "empty")
-        times = {"up": seconds(stacks.up, stack)}
+        stack = users_stack(folder / "ours", cluster, job.program, **job.given)
+        costs = {("ours", "first `up`"): cost(stacks.up, stack)}
+        sides = {"ours": stack, "peer": plain_stack(folder / "empty", None, "import pulumi\n")}
+        if with_floor:
+            objects = sum(resource["type"].startswith("kubernetes:") for resource in stack.resources())
+            sides["bare"] = plain_stack(folder / "bare", cluster, BARE_PROGRAM.format(objects=objects))
         # The API server builds this for the first client that asks after new CRDs, and for no later one.
         cluster.kubectl("get", "--raw", "/openapi/v2")
-        for name, command in (("preview", stacks.preview), ("idle up", stacks.idle_up)):
-            times |= {name: seconds(command, stack), f"peer {name}": seconds(command, empty)}
-        times["destroy"] = seconds(stacks.destroy, stack)
+        costs |= {(side, work): cost(command, sides[side]) for work, command in IDLE.items() for side in sides}
+        costs["ours", "destroy"] = cost(stacks.destroy, stack)
         assert cluster.get("Namespace", "flux-system") is None
-        return times
+        return costs
 
 
 def peer(job_class):
@@ -109,48 +138,50 @@ def peer(job_class):
         wait_until(lambda: cluster.get("Namespace", "flux-system") is None, what="the namespace to go")
 
     with fresh(job_class) as (_, cluster, job):
-        return {"peer up": seconds(job.run_peer, cluster), "peer destroy": seconds(uninstall, cluster)}
+        return {("peer", "first `up`"): cost(job.run_peer, cluster), ("peer", "destroy"): cost(uninstall, cluster)}
 
 
-def empty_stack(folder):
-    stack = users_stack(folder, None, "")
-    (stack.folder / "__main__.py").write_text("import pulumi\n")
+def plain_stack(folder, cluster, program):
+    stack = users_stack(folder, cluster, "")
+    (stack.folder / "__main__.py").write_text(program)
     stacks.up(stack)
     return stack
 
 
-def spread(times):
-    return f"{statistics.median(times):.1f} s ({min(times):.1f} to {max(times):.1f})"
+def row(what, mine, beside, theirs, target=None):
+    """Prints it, and says whether the target was missed."""
+    ratio = stacks.median(mine).seconds / stacks.median(theirs).seconds
+    is_missed = target is not None and ratio > target
+    verdict = ("", "") if target is None else (str(target), "missed" if is_missed else "met")
+    print(f"| {' | '.join((what, *stacks.cells(mine), beside, *stacks.cells(theirs), f'{ratio:.2f}', *verdict))} |")
+    return is_missed
 
 
 def main(rounds, jobs):
     prepare(go=True)
-    times = defaultdict(list)
+    costs = defaultdict(list)
     for job in jobs:
         # Not counted: it fills the manifest cache and writes Python's bytecode.
         with fresh(job) as (folder, cluster, made):
             stacks.up(users_stack(folder / "ours", cluster, job.program, **made.given))
     for number, job in itertools.product(range(rounds), jobs):
-        measured = {name: time for side in (ours, peer)[:: -1 if number % 2 else 1] for name, time in side(job).items()}
-        announce(f"{job.component}: " + ", ".join(f"{name} {time:.1f} s" for name, time in measured.items()))
-        for name, time in measured.items():
-            times[job, name].append(time)
+        measured = peer(job) if number % 2 else {}
+        measured |= ours(job, with_floor=job is jobs[-1])
+        measured |= {} if number % 2 else peer(job)
+        announce(f"{job.component}: " + ", ".join(f"{' '.join(k)} {v.seconds:.1f} s" for k, v in measured.items()))
+        for (side, work), one in measured.items():
+            costs[job, side, work].append(one)
 
-    print(f"Flux {VERSION}: the median of {rounds} rounds, and their range")
-    print("| Ours | Time | Beside | Time | Ratio | Target | |\n|---|---|---|---|---|---|---|")
+    print(f"Flux {VERSION}: the median of {rounds} rounds, and the range of the times")
+    print("| Ours | Time | CPU | Memory | Beside | Time | CPU | Memory | Ratio | At most | |\n" + "|---" * 11 + "|")
     misses = 0
-    for name, job in itertools.product(("up", "preview", "idle up", "destroy"), jobs):
-        what, beside, target = {
-            "up": ("first `up`", job.peer, job.target),
-            "preview": ("preview", "an empty program", IDLE_TARGET),
-            "idle up": ("`up` with no changes", "an empty program", IDLE_TARGET),
-            "destroy": ("destroy", "`flux uninstall`", DESTROY_TARGET),
-        }[name]
-        mine, theirs = times[job, name], times[job, f"peer {name}"]
-        ratio = statistics.median(mine) / statistics.median(theirs)
-        misses += ratio > target
-        cells = (f"`{job.component}`, {what}", spread(mine), beside, spread(theirs), f"{ratio:.2f}", str(target))
-        print(f"| {' | '.join(cells)} | {'missed' if ratio > target else 'met'} |")
+    for work, job in itertools.product(("first `up`", *IDLE, "destroy"), jobs):
+        peers = {"first `up`": (job.peer, job.target), "destroy": ("`flux uninstall`", DESTROY_TARGET)}
+        beside, target = peers.get(work, ("an empty program", IDLE_TARGET))
+        theirs = costs[job, "peer", work]
+        misses += row(f"`{job.component}`, {work}", costs[job, "ours", work], beside, theirs, target)
+        if floor := costs[job, "bare", work]:
+            row(f"A bare program, {work}", floor, beside, theirs)
     return misses
 
 

@@ -1,12 +1,13 @@
 """Stacks that run as a user's would, with none of the tests' short cuts, and the timing of their commands."""
 
+import dataclasses
 import re
+import statistics
 import subprocess
 import sys
-import time
 import tomllib
 
-from tests.bench.machine import wait_for_quiet
+from tests.bench.machine import Cost, cost
 from tests.e2e.stack import Stack
 from tests.sandbox.cache import CACHE, CHECKOUT, announce, cached_folder
 
@@ -37,10 +38,21 @@ def users_stack(folder, cluster, program, **given):
 
 
 def seconds(action, *arguments):
-    wait_for_quiet()
-    started = time.perf_counter()
-    action(*arguments)
-    return time.perf_counter() - started
+    return cost(action, *arguments).seconds
+
+
+def median(costs):
+    return Cost(*map(statistics.median, zip(*map(dataclasses.astuple, costs), strict=True)))
+
+
+def spread(times):
+    return f"{statistics.median(times):.1f} s ({min(times):.1f} to {max(times):.1f})"
+
+
+def cells(costs):
+    """For a table's columns Time, CPU and Memory."""
+    middle = median(costs)
+    return spread([one.seconds for one in costs]), f"{middle.cpu_seconds:.1f} s", f"{middle.megabytes:.0f} MB"
 
 
 def preview(stack):
