@@ -14,7 +14,9 @@ else:
 
     def __getattr__(name: str) -> object:
         if name[:1].isupper() or name in ("render", "__all__"):
-            public = importlib.import_module("flux_components.public")
+            from flux_components.clients.imports import load
+
+            public = load("flux_components.public")
             globals().update({each: getattr(public, each) for each in public.__all__}, __all__=public.__all__)
         if name not in globals():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

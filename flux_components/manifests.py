@@ -14,6 +14,7 @@ from flux_components.options.existing import Existing
 from flux_components.options.inputs import is_late
 from flux_components.options.settings import DEFAULT_NAMESPACE, InstallSettings, install_settings
 from flux_components.program import Program, Releases
+from flux_components.releases import conversions
 from flux_components.render import secrets
 from flux_components.render.idle_options import Use, use_by_install, use_by_operator
 from flux_components.render.install import render_install
@@ -39,7 +40,7 @@ class InstallPlan:
 
 def plan_install(settings: InstallSettings, releases: Releases, kustomize: Kustomize) -> InstallPlan:
     files = releases.flux(settings.version, settings.distribution)
-    release = parse_release(settings.version, files, settings.controllers.selected)
+    release = parse_release(settings.version, files, settings.controllers.selected, conversions.load)
 
     def judge(unmatched: list[int]) -> Use:
         use = use_by_install(settings.controllers, settings.version, unmatched)

@@ -16,7 +16,8 @@ YAML_SUFFIXES = (".yaml", ".yml")
 VERSION_NAME = re.compile(r"v?(?P<version>\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)[\w.]*)?)")
 
 _SHARED_FILES = ("policies.yaml", "rbac.yaml")
-_DEPLOYMENT = re.compile(r"""^kind: +["']?Deployment\b""", re.MULTILINE)
+# Searched in the text after a line break. With "^" instead, each of a release's characters would be tried.
+_DEPLOYMENT = re.compile(r"""\nkind: +["']?Deployment\b""")
 
 
 def manifests_in_folder(folder: Folder, version: str) -> dict[str, str]:
@@ -29,7 +30,7 @@ def manifests_in_archive(content: bytes, version: str, label: str) -> dict[str, 
 
 def manifests_in_export(content: bytes, label: str) -> dict[str, str]:
     text = decode_text(content, label)
-    if not _DEPLOYMENT.search(text):
+    if not _DEPLOYMENT.search(f"\n{text}"):
         raise DistributionError(f"{label} holds no Flux controller. Write it with `flux install --export`.")
     return {COMPONENTS_FILE: text}
 
@@ -90,12 +91,12 @@ def _component_files(folder: Folder) -> list[str]:
     found = []
     for name in folder.files():
         if name.endswith(".yaml") and name not in _SHARED_FILES:
-            own_name = rf"""^ +name: +["']?{re.escape(name.removesuffix(".yaml"))}["']? *$"""
+            own_name = rf"""\n +name: +["']?{re.escape(name.removesuffix(".yaml"))}["']? *$"""
             content = folder.read(name)
             # Any other file may lie beside the release.
             with contextlib.suppress(DistributionError):
                 text = decode_text(content, name)
-                if _DEPLOYMENT.search(text) and re.search(own_name, text, re.MULTILINE):
+                if _DEPLOYMENT.search(f"\n{text}") and re.search(own_name, f"\n{text}", re.MULTILINE):
                     found.append(name)
     return found
 

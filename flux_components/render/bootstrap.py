@@ -1,6 +1,6 @@
 """What a bootstrap publishes: the install, the root and its syncs, marked so that Flux never prunes itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pulumi
 
@@ -86,7 +86,11 @@ def mark_published(objects: Sequence[Manifest], *, has_variables: bool) -> None:
 
 
 def published_files(
-    version: str, components: Sequence[str], install: list[Manifest], syncs: list[Manifest]
+    version: str,
+    components: Sequence[str],
+    install: list[Manifest],
+    syncs: list[Manifest],
+    write: Callable[[list[Manifest]], str] = to_yaml,
 ) -> dict[str, str]:
     header = f"---\n{_MARKER}# Flux Version: v{version}\n# Components: {','.join(components)}\n"
-    return {COMPONENTS_FILE: header + to_yaml(install), SYNC_FILE: f"{_MARKER}---\n{to_yaml(syncs)}"}
+    return {COMPONENTS_FILE: header + write(install), SYNC_FILE: f"{_MARKER}---\n{to_yaml(syncs)}"}

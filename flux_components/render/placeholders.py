@@ -8,7 +8,7 @@ import copy
 import dataclasses
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pulumi
@@ -26,6 +26,8 @@ class Placeholders:
 
     def hide(self, value: Any) -> Any:
         """A copy with a placeholder for each late value."""
+        if isinstance(value, str):
+            return value
         if is_late(value):
             placeholder = f"late0value{len(self.values)}x0slot"
             self.values[placeholder] = pulumi.Output.from_input(value)
@@ -47,9 +49,7 @@ class Placeholders:
             return {key: self.fill(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.fill(item) for item in value]
-        if not isinstance(value, str) or not any(
-            placeholder in self.values for placeholder in _PLACEHOLDER.findall(value)
-        ):
+        if not isinstance(value, str) or self.values.keys().isdisjoint(_PLACEHOLDER.findall(value)):
             return value
         if value in self.values:
             return self.values[value]
@@ -64,12 +64,15 @@ class Placeholders:
             if placeholder in self.values
         }
 
-    def resolve(self, value: Any) -> pulumi.Output[Any]:
-        """The whole as one Output. `Output.from_input` would make an Output of every field on the way."""
+    def resolve(self, value: Any, then: Callable[[Any], Any] = lambda whole: whole) -> pulumi.Output[Any]:
+        """The whole as one Output. `Output.from_input` would make an Output of every field on the way.
+
+        `then` is as a further `apply`, but spares Pulumi its search of the whole for unknown values.
+        """
         hidden = self.hide(value)
         used = self.used_by(hidden)
         known: pulumi.Output[list[Any]] = pulumi.Output.from_input(list(used.values()))
-        return known.apply(lambda values: Placeholders(dict(zip(used, values, strict=True))).fill(hidden))
+        return known.apply(lambda values: then(Placeholders(dict(zip(used, values, strict=True))).fill(hidden)))
 
 
 def has_placeholder(text: str) -> bool:

@@ -1,6 +1,6 @@
 """A release's manifests, parsed and sorted by controller."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from flux_components.errors import DistributionError, OptionError
 from flux_components.options.inputs import suggestion
 
 Manifest = dict[str, Any]
+Load = Callable[[str], list[Any]]
 
 EXTERNAL_ARTIFACT_GATE = "--feature-gates=ExternalArtifact=true"
 KINDS_NAMED_AFTER_NAMESPACE = ("ClusterRole", "ClusterRoleBinding", "ResourceQuota")
@@ -48,7 +49,9 @@ class Release:
     components: dict[str, list[Manifest]]
 
 
-def parse_release(version: str, files: Mapping[str, str], components: Iterable[str]) -> Release:
+def parse_release(
+    version: str, files: Mapping[str, str], components: Iterable[str], load: Load = bounded_yaml.load
+) -> Release:
     """Read the files of a release, or an export, keeping the named controllers."""
     wanted = list(components)
     # Unused controllers' CRDs are most of the text, so their files are not parsed.
@@ -57,9 +60,8 @@ def parse_release(version: str, files: Mapping[str, str], components: Iterable[s
         for name, text in files.items()
         if name != COMPONENTS_FILE and name.rpartition(".")[0] not in wanted and "\nkind: Deployment\n" in text
     }
-    objects = [
-        item for name in sorted(files) if name not in unused.values() for item in parse_objects(name, files[name])
-    ]
+    used = sorted(files.keys() - unused.values())
+    objects = [item for name in used for item in parse_objects(name, files[name], load)]
     if COMPONENTS_FILE in files:
         objects = _before_export(version, objects)
     shared: list[Manifest] = []
@@ -79,9 +81,9 @@ def parse_release(version: str, files: Mapping[str, str], components: Iterable[s
     return Release(version, shared, {name: found[name] for name in wanted})
 
 
-def parse_objects(name: str, text: str) -> list[Manifest]:
+def parse_objects(name: str, text: str, load: Load = bounded_yaml.load) -> list[Manifest]:
     try:
-        documents = bounded_yaml.load(text)
+        documents = load(text)
     except bounded_yaml.YamlError as error:
         raise DistributionError(f"{name} {error.located}. Fetch the release again.") from None
     for document in documents:

@@ -1,6 +1,7 @@
 """What all steps share: decoding a record, calling a feature, and encoding the result."""
 
 import functools
+import gc
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -96,6 +97,8 @@ class Step(dynamic.ResourceProvider, Generic[R]):
 
     def configure(self, req: dynamic.ConfigureRequest) -> None:
         pulumi_internals.serve_steps_side_by_side()
+        # What is loaded stays for good. Collecting it all at exit would keep Pulumi waiting.
+        gc.freeze()
 
     def check(self, _olds: Props, news: Props) -> dynamic.CheckResult:
         # A refusal here shows in the preview, and stops even `up --continue-on-error` from deleting.

@@ -12,6 +12,7 @@ from flux_components.bootstrap import reading, shared_policies
 from flux_components.errors import OptionError
 from flux_components.model.objects import Ref
 from flux_components.options.settings import InstallSettings
+from flux_components.releases import conversions
 from flux_components.render import bootstrap
 from flux_components.render.placeholders import NAMESPACE_PLACEHOLDER, Placeholders
 from flux_components.render.release import Manifest
@@ -51,10 +52,11 @@ class Publication:
 
     def files(self) -> pulumi.Output[dict[str, bytes]]:
         def written(objects: list[list[Manifest]]) -> dict[str, bytes]:
-            texts = bootstrap.published_files(self._settings.version, self._settings.controllers.selected, *objects)
+            version, components = self._settings.version, self._settings.controllers.selected
+            texts = bootstrap.published_files(version, components, objects[0], objects[1], conversions.to_yaml)
             return {name: text.encode() for name, text in texts.items()}
 
-        return self._placeholders.resolve([self._published_install, self._syncs]).apply(written)
+        return self._placeholders.resolve([self._published_install, self._syncs], written)
 
     @functools.cached_property
     def planned(self) -> str:
