@@ -1,5 +1,6 @@
 """Applies an install's CRDs, and reads and deletes its former ones."""
 
+import contextlib
 import json
 from collections.abc import Collection, Iterable, Mapping
 from typing import cast
@@ -10,6 +11,7 @@ from flux_components.clients.kube.cluster import Cluster, side_by_side, wait_unt
 from flux_components.clients.kube.finalizers import still_terminating
 from flux_components.clients.kube.marked_objects import live_root
 from flux_components.errors import ApiError, ClusterError, DistributionError
+from flux_components.model.crds import kind_of
 from flux_components.model.marks import as_restored, marks
 from flux_components.model.objects import (
     COMPONENT_LABEL,
@@ -52,13 +54,15 @@ def apply_crds(cluster: Cluster, crds: Iterable[Object], seconds: float) -> dict
 
 
 def wait_until_served(cluster: Cluster, crds: Iterable[Object], seconds: float) -> None:
-    waiting = [crd for crd in crds if not _is_established(crd)]
+    waiting = list(crds)
 
     def pending() -> list[Object]:
         # One at a time: the server is busy establishing them, and a whole CRD is costly to send.
         while waiting:
-            waiting[0] = cluster.get(crd_ref(name := waiting[0]["metadata"]["name"])) or {"metadata": {"name": name}}
+            name = waiting[0]["metadata"]["name"]
             if not _is_established(waiting[0]):
+                waiting[0] = cluster.get(crd_ref(name)) or {"metadata": {"name": name}}
+            if not (_is_established(waiting[0]) and _answers(cluster, waiting[0])):
                 if (names := condition(waiting[0], "NamesAccepted")).get("status") == "False":
                     raise ClusterError(
                         f"The CRD {name} cannot be served, since another CRD has one of its names: "
@@ -132,6 +136,16 @@ def _apply(cluster: Cluster, crd: Object) -> Object:
             f"version: the CRD {crd['metadata']['name']} still has objects stored in an API version that this Flux "
             "does not have. Run `pulumi up` again, without --target, to have them migrated."
         ) from None
+
+
+def _answers(cluster: Cluster, crd: Object) -> bool:
+    """The first request opens the kind's storage. If that is a controller's watch, it is turned away for a second."""
+    served = (f"{crd['spec']['group']}/{version['name']}" for version in crd["spec"]["versions"] if version["served"])
+    if not (api_version := next(served, None)):
+        return True
+    with contextlib.suppress(ApiError):
+        cluster.get(Ref(api_version, kind_of(crd), "default", "any"), metadata_only=True)
+    return bool(cluster.kind(api_version, kind_of(crd)))
 
 
 def _is_established(crd: Object) -> bool:

@@ -24,6 +24,12 @@ def test_a_crd_that_is_served_late_is_blamed_on_the_api_server(tmp_path, api_ser
             apply_crds(connect({"kubeconfig": gateway.kubeconfig()}), [crd], 1)
 
 
+def test_a_controller_is_not_the_first_to_ask_for_a_new_kind(tmp_path, api_server, crd):
+    with Gateway(tmp_path / "gateway", api_server) as gateway:
+        apply_crds(connect({"kubeconfig": gateway.kubeconfig()}), [crd], 60)
+    assert any(f"/namespaces/default/{crd['spec']['names']['plural']}/" in one.path for one, _ in gateway.requests)
+
+
 def test_a_crd_whose_name_is_taken_is_not_waited_for(api_server, crd):
     client = connect({"kubeconfig": str(api_server.kubeconfig)})
     names = {"kind": crd["spec"]["names"]["kind"], "plural": "others"}
