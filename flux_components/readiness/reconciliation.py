@@ -8,16 +8,22 @@ from flux_components.readiness import troubles
 from flux_components.readiness.verdicts import Cause, State, Verdict
 
 RETRY_SECONDS = 3
+# A source that has fetched sets its Kustomizations going by itself.
+_STARTING_SECONDS = 0.2
 
 
-def judge(live: Object) -> Verdict:
-    """Only a status that answers the last request counts. An older one may be about an older Secret."""
+def judge(live: Object, *, was_untried: bool = False) -> Verdict:
+    """Only a status that answers the last request counts. An older one may be about an older Secret.
+
+    A Kustomization that `was_untried` when the wait began has no older one, and a request would have it apply twice.
+    """
     if live["spec"].get("suspend"):
         raise ClusterError(f"{Ref.of(live)} is suspended. Resume it with `flux resume`, or pass wait_for_ready=False.")
-    if REQUEST not in annotations(live):
-        # A root that applies this object drops the request if kubectl was the last to write it.
-        return Verdict(State.UNANSWERED, ask_again_after=0)
     ready = condition(live, "Ready")
+    has_begun = was_untried and (ready.get("status") == "Unknown" or not is_untried(live))
+    if REQUEST not in annotations(live) and not has_begun:
+        # A root that applies this object drops the request if kubectl was the last to write it.
+        return Verdict(State.UNANSWERED, ask_again_after=_STARTING_SECONDS * was_untried)
     if ready.get("observedGeneration") != live["metadata"]["generation"]:
         return Verdict(State.UNANSWERED)
     if ready["status"] == "Unknown":
@@ -35,6 +41,11 @@ def judge(live: Object) -> Verdict:
     return Verdict(State.FAILING, cause, RETRY_SECONDS, troubles.outlook(live["kind"], cause.reason, cause.message))
 
 
+def is_untried(kustomization: Object) -> bool:
+    """Its controller notes the revision before it reads a key or a variable."""
+    return not kustomization.get("status", {}).get("lastAttemptedRevision")
+
+
 def is_applying(kustomization: Object) -> bool:
     """Until it is done, it may write objects and its inventory."""
     return condition(kustomization, "Ready").get("status") == "Unknown" and not is_checking_health(kustomization)
@@ -45,9 +56,10 @@ def is_checking_health(kustomization: Object) -> bool:
     return is_at_work and condition(kustomization, "Reconciling").get("message", "").startswith("Running health checks")
 
 
-def has_applied(kustomization: Object, source: Object) -> bool:
+def is_behind(kustomization: Object, source: Object) -> bool:
+    """Whether its last attempt was with another revision than the source now has."""
     fetched = source.get("status", {}).get("artifact", {}).get("revision")
-    return bool(kustomization["status"].get("lastAppliedRevision") == fetched)
+    return kustomization["status"].get("lastAttemptedRevision") not in (None, fetched)
 
 
 def applied_revision(kustomization: Object, *, named: bool) -> str | None:

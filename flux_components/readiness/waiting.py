@@ -55,20 +55,22 @@ def wait_for_sync(
     """Returns the applied revision."""
     # The margin lets Flux's own verdict on a health check, which has the same limit, arrive first.
     deadline = time.monotonic() + seconds + _REPORT_SECONDS
+    was_untried = reconciliation.is_untried(cluster.get(kustomization) or {})
     if not setting.borrows_source or _may_be_asked(cluster.get(source)):
         wait_for_fetch(cluster, source, deadline, setting)
     below = _Below(cluster, kustomization, setting)
 
     def judge(live: Object) -> Verdict:
-        verdict = reconciliation.judge(live)
+        verdict = reconciliation.judge(live, was_untried=was_untried)
         if reconciliation.is_checking_health(live) and below.glance(live):
             return Verdict(State.FAILING, verdict.cause, outlook=Outlook.PASSING)
-        if verdict.state is State.READY and not reconciliation.has_applied(live, cluster.get(source_of(live)) or {}):
+        is_final = verdict.state is State.READY or (was_untried and verdict.state is State.FAILED)
+        if is_final and reconciliation.is_behind(live, cluster.get(source_of(live)) or {}):
             return Verdict(State.UNANSWERED, verdict.cause)
         return verdict
 
     with below.blaming():
-        live = _Watch(cluster, kustomization, setting).wait(deadline, judge)
+        live = _Watch(cluster, kustomization, setting, asks_first=not was_untried).wait(deadline, judge)
         below.wait(live, deadline)
     return shown_revision(cluster, live)
 
@@ -251,14 +253,18 @@ class _Below:
 class _Watch:
     """Asks a controller to reconcile one object. `sync` is that of a FluxInstance."""
 
-    def __init__(self, cluster: Cluster, ref: Ref, setting: Setting, sync: Sequence[Ref] = ()) -> None:
+    def __init__(
+        self, cluster: Cluster, ref: Ref, setting: Setting, sync: Sequence[Ref] = (), *, asks_first: bool = True
+    ) -> None:
         self._patience = Patience(cluster, setting.old_credentials)
         self._cluster, self._ref, self._report, self._sync = cluster, ref, setting.report, sync
         self._history = History()
         self._live: Object = {}
         self._is_healing = False
         self.requests: set[str] = set()
-        self._request()
+        self._requested = time.monotonic()
+        if asks_first:
+            self._request()
 
     @property
     def since_failure(self) -> float | None:

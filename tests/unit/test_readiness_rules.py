@@ -156,6 +156,24 @@ def test_an_earlier_failure_is_never_the_cause_and_a_lost_request_is_made_again(
     assert reconciliation.judge(having(reporting(SOURCE, "True"), annotations={})).ask_again_after == 0
 
 
+@pytest.mark.parametrize(
+    ("live", "state", "is_asked"),
+    [
+        (reporting(SOURCE, "True", lastAttemptedRevision="a"), State.READY, False),
+        (reporting(SOURCE, "Unknown"), State.UNANSWERED, False),
+        (reporting(SOURCE, "False", "HealthCheckFailed", lastAttemptedRevision="a"), State.FAILED, False),
+        (reporting(SOURCE, "False", "BuildFailed", lastAttemptedRevision="a"), State.FAILING, True),
+        (reporting(SOURCE, "False", "ArtifactFailed"), State.UNANSWERED, True),
+        (SOURCE, State.UNANSWERED, True),
+    ],
+)
+def test_a_first_attempt_that_begins_during_the_wait_needs_no_request(live, state, is_asked):
+    unasked = having(live, annotations={})
+    verdict = reconciliation.judge(unasked, was_untried=True)
+    assert (verdict.state, verdict.ask_again_after is not None) == (state, is_asked)
+    assert reconciliation.judge(unasked) == Verdict(State.UNANSWERED, ask_again_after=0)
+
+
 def test_what_is_suspended_is_not_waited_for():
     with pytest.raises(ClusterError, match="flux resume"):
         reconciliation.judge(SOURCE | {"spec": {"suspend": True}})
