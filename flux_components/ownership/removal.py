@@ -40,7 +40,7 @@ class Removal:
     force: bool
 
     def remove(self, objects: Collection[Object]) -> Callable[[], None]:
-        """The objects' metadata is enough. Returns the wait for the CRDs among them to go."""
+        """The objects' metadata is enough. Returns the deletion of the CRDs among them, which may come later."""
         rest = list(objects)
 
         def take(matches: Callable[[Ref], bool]) -> list[Object]:
@@ -59,7 +59,7 @@ class Removal:
         self._stop_controllers(take(lambda ref: ref.kind == "Deployment"))
         # With their RBAC gone too, even controllers on a node that cannot be reached can no longer prune.
         side_by_side(self.cluster.delete, rest)
-        return self._delete_crds(crds)
+        return lambda: self._delete_crds(crds)
 
     def _remove_kustomizations(self, found: list[Object]) -> None:
         live = [whole for item in found if (whole := self.cluster.get(Ref.of(item)))]
@@ -95,10 +95,9 @@ class Removal:
         for pod in wait_until_none(pods, _POD_EXIT_SECONDS):
             self.cluster.delete(pod, at_once=True)
 
-    def _delete_crds(self, crds: list[Object]) -> Callable[[], None]:
-        """Returns the wait for them to go."""
+    def _delete_crds(self, crds: list[Object]) -> None:
         if not crds:
-            return lambda: None
+            return
         names = {crd["metadata"]["name"] for crd in crds}
         kinds = [kind for kind in self.cluster.deletable_kinds() if kind.crd_name in names]
 
@@ -112,21 +111,16 @@ class Removal:
             going = still_terminating(self.cluster, map(Ref.of, crds))
             return going and (release_objects() or going)
 
-        def wait() -> None:
-            if held := wait_until_none(pending, seconds := max(self.seconds, _CRD_SECONDS)):
-                way_on = (
-                    "The API server may be overloaded. Run"
-                    if held[0]["kind"] == CRD
-                    else "Have those removed, then run"
-                )
-                raise ClusterError(
-                    f"Flux's CRDs were deleted, and finalizers still hold these after {seconds:g} s:\n"
-                    f"{listing([with_finalizers(item) for item in held])}\n{way_on} again."
-                )
-
         release_objects()
         side_by_side(self.cluster.delete, crds)
-        return wait
+        if held := wait_until_none(pending, seconds := max(self.seconds, _CRD_SECONDS)):
+            way_on = (
+                "The API server may be overloaded. Run" if held[0]["kind"] == CRD else "Have those removed, then run"
+            )
+            raise ClusterError(
+                f"Flux's CRDs were deleted, and finalizers still hold these after {seconds:g} s:\n"
+                f"{listing([with_finalizers(item) for item in held])}\n{way_on} again."
+            )
 
 
 def wait_for_namespace(cluster: Cluster, ref: Ref, seconds: float, report: Callable[[str], None]) -> None:
