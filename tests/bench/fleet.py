@@ -1,100 +1,216 @@
-"""Times `flux-components fleet up` on fleets of several sizes, beside a loop of `flux bootstrap git`.
+"""Times `flux-components fleet up` beside a loop of `flux bootstrap git`, and beside bare Pulumi programs.
 
-`./dev bench fleet [SIZE...]`. Both bootstrap every cluster from one Git path, and wait until Flux has applied it.
+`./dev bench fleet [SIZE...]`. Each bootstraps every cluster from one Git path, and waits until Flux has applied it.
 """
 
 import contextlib
+import os
+import resource
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.bench.machine import megabytes
+import psutil
+import yaml
+
+from tests.bench.machine import megabytes, wait_for_quiet
+from tests.bench.stacks import users_python
+from tests.e2e import story
 from tests.e2e.fleet import Fleet
+from tests.e2e.other_tools import flux
 from tests.e2e.stack import VERSION
-from tests.sandbox import Cluster, GitServer, tools
-from tests.sandbox.cache import announce
+from tests.sandbox import Cluster, GitServer, pulumi_environment, tools
+from tests.sandbox.cache import CACHE, announce
 from tests.sandbox.prepare import prepare
 from tests.sandbox.process import LAZY_GO_COLLECTOR
 
 PARALLEL = 5
-SMALL_SIZES = (1, 5)
-PROJECTED = 200
-TARGET_RATIO = 1.25
+SIZES = (5, 20)
+TARGET_RATIO = 1.0
+GROWTH_RATIO = 1.25
 MEMORY_RATIO = 1.1
+ATTEMPTS = 10
 MB_PER_CLUSTER = 900
 MB_FOR_RUNS = 4000
 SECONDS_PER_CLUSTER = 300
+# It has no check, publishes nothing, and leaves the CRDs, which would fill its state, to one call of kubectl.
+BARE_PROGRAM = """\
+import subprocess
+import pulumi, pulumi_kubernetes as k8s
+
+def apply(name, **options):
+    return k8s.yaml.v2.ConfigFile(name, file=f"{name}.yaml", opts=pulumi.ResourceOptions(**options))
+
+subprocess.run(["kubectl", "create", "-f", "crds.yaml"], check=True, timeout=300)
+apply("sync", depends_on=[apply("controllers")])
+"""
 
 
 @dataclass(frozen=True)
 class Measure:
+    """`cpu` and `megabytes` are those of all the tool's processes. `machine_cpu` has the clusters' too."""
+
+    tool: str
     size: int
     seconds: float
-    failures: int
-    megabytes: float | None = None
+    cpu: float
+    machine_cpu: float
+    megabytes: float
+    first_megabytes: float
+    """Of the process that the tool started with."""
+    retries: int
 
     @property
     def per_cluster(self):
         return self.seconds / self.size
 
+    def row(self):
+        each = (f"{value / self.size:.1f} s" for value in (self.seconds, self.cpu, self.machine_cpu))
+        cells = (self.tool, self.size, f"{self.seconds:.0f} s", *each, f"{self.megabytes:.0f} MB", self.retries)
+        return f"| {' | '.join(map(str, cells))} |"
+
 
 def ours(folder, git, clusters):
-    fleet = Fleet(folder / "fleet", git)
-    del fleet.flux["controllers"]
+    """`fleet up`"""
+    fleet = Fleet(folder / "fleet", git, program=(users_python(), "-m", "flux_components.cli"))
+    del fleet.flux["controllers"], fleet.environment["PULUMI_PYTHON_CMD"]
+    fleet.environment["FLUX_COMPONENTS_CACHE"] = str(CACHE / "benchmark-manifests")
     fleet.flux |= {"mode": "git", "path": "fleet", "shared_generation": 1}
     for number, cluster in enumerate(clusters):
         fleet.add(f"cluster-{number}", cluster)
-    started, peak = time.monotonic(), 0
-    process = fleet.start("up", f"--parallel={PARALLEL}", "--json")
-    while time.monotonic() - started < SECONDS_PER_CLUSTER * len(clusters):
-        peak = max(peak, megabytes(f"/proc/{process.pid}/status", "VmHWM"))
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.communicate(timeout=0.25)
-            break
-    seconds = time.monotonic() - started
-    states = list(fleet.finish(process).states.values())
-    assert len(git.log()) == 1
-    return Measure(len(clusters), seconds, len(clusters) - states.count("updated"), peak)
+
+    def run():
+        process = fleet.start("up", f"--parallel={PARALLEL}", "--json")
+        report = fleet.finish(process, seconds=SECONDS_PER_CLUSTER * len(clusters))
+        assert {*report.states.values()} == {"updated"} and len(git.log()) == 1
+        return 0
+
+    return run
 
 
 def flux_cli(folder, git, clusters):
+    """`flux bootstrap git`"""
     key = folder / "key"
     key.touch(mode=0o600)
     key.write_text(git.private_key)
     # With no --version, it uses the manifests built into it.
     command = [tools.flux(VERSION), "bootstrap", "git", f"--url={git.url}", "--path=fleet", "--silent"]
 
-    def has_failed(cluster):
+    def retries_for(cluster):
         environment = {"KUBECONFIG": str(cluster.kubeconfig), "HOME": str(cluster.folder)}
-        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 900}
-        ended = subprocess.run([*command, f"--private-key-file={key}"], env=environment, **options)
-        if ended.returncode:
+        for retries in range(ATTEMPTS):
+            ended = command_ends([*command, f"--private-key-file={key}"], folder, environment)
+            if not ended.returncode:
+                return retries
             announce(f"flux: {ended.stderr.splitlines()[-1]}")
-        return bool(ended.returncode)
+        raise AssertionError(f"flux failed {ATTEMPTS} times on one cluster.")
 
-    started = time.monotonic()
+    return lambda: sum(side_by_side(retries_for, clusters))
+
+
+def floor(folder, git, clusters):
+    """A bare Pulumi program"""
+    objects = list(yaml.load_all(flux(clusters[0], "install", "--export"), yaml.CSafeLoader))
+    crds = [item for item in objects if item["kind"] == "CustomResourceDefinition"]
+    place = ("flux-system", "flux-system")
+    source = {"url": git.url, "ref": {"branch": "main"}, "secretRef": {"name": place[0]}, "interval": "1m"}
+    root = {"sourceRef": {"kind": "GitRepository", "name": place[0]}, "path": "fleet", "prune": True, "interval": "10m"}
+    sync = [
+        story.manifest("source.toolkit.fluxcd.io/v1", "GitRepository", *place, spec=source),
+        story.manifest("kustomize.toolkit.fluxcd.io/v1", "Kustomization", *place, spec=root),
+    ]
+    git.commit({"fleet/flux.yaml": yaml.dump_all([*objects, *sync], Dumper=yaml.CSafeDumper)})
+    sync[1]["metadata"]["annotations"] = {"pulumi.com/waitFor": "condition=Ready"}
+    keys = {"identity": git.private_key, "known_hosts": git.known_hosts}
+    controllers = [
+        *(item for item in objects if item not in crds),
+        story.manifest("v1", "Secret", *place, stringData=keys),
+    ]
+    environment = pulumi_environment(folder) | {"PULUMI_PYTHON_CMD": str(users_python())}
+    (project := folder / "program").mkdir()
+    (project / "Pulumi.yaml").write_text("name: bare\nruntime: python\n")
+    (project / "__main__.py").write_text(BARE_PROGRAM)
+    for name, items in (("crds", crds), ("controllers", controllers), ("sync", sync)):
+        (project / f"{name}.yaml").write_text(yaml.dump_all(items, Dumper=yaml.CSafeDumper))
+
+    def bootstrap(cluster):
+        name, variables = cluster.folder.name, environment | {"KUBECONFIG": str(cluster.kubeconfig)}
+        for arguments in (("stack", "init", name, "--no-select"), ("up", "--yes", "--skip-preview", "--stack", name)):
+            ended = command_ends(["pulumi", "--non-interactive", *arguments], project, variables)
+            assert not ended.returncode, ended.stdout + ended.stderr
+        return 0
+
+    return lambda: sum(side_by_side(bootstrap, clusters))
+
+
+def side_by_side(function, items):
     with ThreadPoolExecutor(PARALLEL) as threads:
-        failures = sum(threads.map(has_failed, clusters))
-    return Measure(len(clusters), time.monotonic() - started, failures)
+        return list(threads.map(function, items))
 
 
-def measure(tool, sizes):
+def command_ends(command, folder, environment):
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "start_new_session": True}
+    return subprocess.run(command, cwd=folder, env=environment, timeout=SECONDS_PER_CLUSTER, **options)
+
+
+def memory():
+    """Of all the tools' processes, and of the largest that leads them. Only the tools have sessions of their own."""
+    total, first = 0, 0
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.Error, OSError):
+            if os.getsid(child.pid) != os.getsid(0):
+                first = max(first, megabytes(f"/proc/{child.pid}/status", "VmHWM"))
+                for process in (child, *child.children(recursive=True)):
+                    with contextlib.suppress(OSError):
+                        total += megabytes(f"/proc/{process.pid}/smaps_rollup", "Pss")
+    return total, first
+
+
+def clocks():
+    ended, machine = resource.getrusage(resource.RUSAGE_CHILDREN), psutil.cpu_times()
+    return time.monotonic(), ended.ru_utime + ended.ru_stime, machine.user + machine.nice + machine.system
+
+
+def measure(tool, folder, git, clusters):
+    run, samples, has_ended = tool(folder, git, clusters), [(0, 0)], threading.Event()
+
+    def sample():
+        while not has_ended.wait(3):
+            samples.append(memory())
+
+    wait_for_quiet(3)
+    threading.Thread(target=sample, daemon=True).start()
+    before = clocks()
+    try:
+        retries = run()
+    finally:
+        has_ended.set()
+    spent = [now - then for now, then in zip(clocks(), before, strict=True)]
+    for cluster in clusters:
+        (root,) = cluster.list("Kustomization", "flux-system")
+        assert story.is_ready(cluster, root["metadata"]["name"]), root
+        assert root["status"]["lastAppliedRevision"].endswith(git.log()[0]), root
+    return Measure(tool.__doc__, len(clusters), *spent, *map(max, zip(*samples, strict=True)), retries)
+
+
+def measure_all(rounds):
     """As many clusters run as the largest fleet has, so that their idle load weighs on the small fleets too."""
+    largest = max(size for _, size in rounds)
     with tempfile.TemporaryDirectory(prefix="flux-bench-") as temporary, contextlib.ExitStack() as running:
-        folder = Path(temporary)
-        pool, measures = [], []
-        for number, size in enumerate(sizes):
-            announce(f"Starting {max(sizes) - len(pool)} clusters for {tool.__name__}")
-            while len(pool) < max(sizes):
-                pool.append(running.enter_context(Cluster(folder / f"cluster-{number}-{len(pool)}")))
+        pool, measures = [], {}
+        for number, (tool, size) in enumerate(rounds):
+            folder = Path(temporary) / f"round-{number}"
+            announce(f"Starting {largest - len(pool)} clusters")
+            new = [Cluster(folder / f"cluster-{number}-{index}") for index in range(largest - len(pool))]
+            pool += side_by_side(running.enter_context, new)
             used, pool = pool[:size], pool[size:]
-            git = running.enter_context(GitServer(folder / f"round-{number}" / "git"))
-            measures.append(tool(folder / f"round-{number}", git, used))
-            announce(f"{measures[-1]}, with {megabytes('/proc/meminfo', 'MemAvailable'):.0f} MB left")
+            measures[tool, size] = measure(tool, folder, running.enter_context(GitServer(folder / "git")), used)
+            announce(f"{measures[tool, size].row()} with {megabytes('/proc/meminfo', 'MemAvailable'):.0f} MB left")
             for cluster in used:
                 cluster.stop()
         return measures
@@ -104,32 +220,33 @@ def main(sizes):
     prepare(go=True)
     # Here memory is scarcer than cores.
     LAZY_GO_COLLECTOR.clear()
-    mine, peer = measure(ours, sizes), measure(flux_cli, sizes)
+    # Not counted: it fills the manifest cache and writes Python's bytecode.
+    measure_all([(ours, 1)])
+    largest = sizes[-1]
+    # The floor takes one batch, since its stacks share nothing.
+    batch = min(largest, PARALLEL)
+    measures = measure_all([(floor, batch), *((tool, size) for tool in (ours, flux_cli) for size in sizes)])
     print(f"Bootstrapping Flux {VERSION} from one Git path, {PARALLEL} clusters at a time")
-    print(
-        "| Clusters | `fleet up` | Per cluster | Runner's memory | `flux bootstrap git` | Per cluster | Its failures |"
-    )
-    print("|---|---|---|---|---|---|---|")
-    for one, other in zip(mine, peer, strict=True):
-        print(
-            f"| {one.size} | {one.seconds:.0f} s | {one.per_cluster:.1f} s | {one.megabytes:.0f} MB "
-            f"| {other.seconds:.0f} s | {other.per_cluster:.1f} s | {other.failures} |"
-        )
-    base, largest = mine[-2:] if len(mine) > 1 else mine * 2
-    time_ratio, memory_ratio = largest.per_cluster / base.per_cluster, largest.megabytes / base.megabytes
-    print(f"{largest.size} clusters against {base.size}:")
-    print(f"  time per cluster {time_ratio:.2f} times; the target is at most {TARGET_RATIO}")
-    print(f"  runner's memory {memory_ratio:.2f} times; the target is at most {MEMORY_RATIO}")
-    print(f"Projection, not a measurement: {PROJECTED} clusters in {PROJECTED * largest.per_cluster / 60:.0f} minutes")
-    return time_ratio <= TARGET_RATIO and memory_ratio <= MEMORY_RATIO
-
-
-def as_many_as_fit():
-    return int((megabytes("/proc/meminfo", "MemAvailable") - MB_FOR_RUNS) / MB_PER_CLUSTER)
+    print("| Tool | Clusters | Time | Per cluster | Its CPU per cluster | With the clusters' | Its memory | Retries |")
+    print("|---|---|---|---|---|---|---|---|", *(one.row() for one in measures.values()), sep="\n")
+    mine, peer, small = measures[ours, largest], measures[flux_cli, largest], measures[ours, sizes[0]]
+    ratios = {f"Time of {largest} clusters, beside the CLI": (mine.seconds / peer.seconds, TARGET_RATIO)}
+    if small.size < largest:
+        beside = f"with {largest} clusters, beside {small.size}"
+        ratios[f"Time per cluster {beside}"] = (mine.per_cluster / small.per_cluster, GROWTH_RATIO)
+        ratios[f"The command's own memory {beside}"] = (mine.first_megabytes / small.first_megabytes, MEMORY_RATIO)
+    for name, (ratio, target) in ratios.items():
+        print(f"{name}: {ratio:.2f} (at most {target}: {'met' if ratio <= target else 'missed'})")
+    bare = measures[floor, batch].per_cluster
+    print(f"Time per cluster of the bare program, beside the CLI: {bare / peer.per_cluster:.2f}")
+    print(f"Time per cluster of ours, beside the bare program: {mine.per_cluster / bare:.2f}")
+    return all(ratio <= target for ratio, target in ratios.values())
 
 
 if __name__ == "__main__":
-    chosen = sorted(map(int, sys.argv[1:])) or [*SMALL_SIZES, as_many_as_fit()]
-    if not sys.argv[1:] and chosen[-1] < 20:
-        sys.exit("20 clusters do not fit in this machine's memory. Name smaller fleets, as in `./dev bench fleet 1 2`.")
-    sys.exit(0 if main(chosen) else "The target is missed.")
+    if not all(size.isdecimal() and int(size) for size in sys.argv[1:]):
+        sys.exit("Run it as `./dev bench fleet [SIZE...]`, where each size is a number of clusters.")
+    chosen = sorted({*map(int, sys.argv[1:])}) or SIZES
+    if not sys.argv[1:] and chosen[-1] * MB_PER_CLUSTER + MB_FOR_RUNS > megabytes("/proc/meminfo", "MemAvailable"):
+        sys.exit(f"{chosen[-1]} clusters do not fit in memory. Name smaller fleets, as in `./dev bench fleet 1 2`.")
+    sys.exit(0 if main(chosen) else "A target is missed.")
