@@ -1,7 +1,9 @@
 """The Pulumi project of one run: the ready stack's program, in a temporary folder."""
 
 import contextlib
+import json
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,6 +15,7 @@ from pulumi import automation
 from flux_components.clients.cache import CACHE_VARIABLE
 from flux_components.clients.temporary import private_folder
 from flux_components.errors import FluxError, OptionError
+from flux_components.fleet import package_list
 from flux_components.fleet.file import PROJECT, Fleet
 from flux_components.fleet.interruption import Interruption
 from flux_components.fleet.pulumi_cli import BoundedCommand, cause_of
@@ -39,6 +42,11 @@ class Workspace(automation.LocalWorkspace):
     def create_stack(self, stack_name: str) -> None:
         provider = ["--secrets-provider", self.secrets_provider] if self.secrets_provider else []
         self.run("stack", "init", stack_name, "--no-select", *provider)
+
+    def stack_outputs(self, stack_name: str) -> automation.OutputMap:
+        """Asked after each `up`. Secrets stay masked, which spares a second command and the derivation of a key."""
+        masked = json.loads(self.run("stack", "output", "--json", "--stack", stack_name))
+        return {name: automation.OutputValue(value, secret=value == "[secret]") for name, value in masked.items()}
 
     def run(self, *arguments: str, stdin: str | None = None) -> str:
         return self.pulumi_command.run(list(arguments), self.work_dir, self.env_vars, stdin=stdin).stdout
@@ -80,6 +88,7 @@ def open_project(fleet: Fleet, interruption: Interruption, timeout: float) -> It
         folder = temporary.path
         (folder / "Pulumi.yaml").write_text(f"name: {PROJECT}\nruntime: python\n")
         (folder / "__main__.py").write_text(_PROGRAM)
+        shutil.copyfile(package_list.__file__, folder / "pip.py")
         # What Pulumi and its plugins leave in their temporary folder, such as a kubeconfig, then goes with ours.
         (folder / "tmp").mkdir()
         environment = _environment(fleet) | dict.fromkeys(("TMPDIR", "TMP"), str(folder / "tmp"))
@@ -96,6 +105,8 @@ def anchored_origin(origin: str, folder: Path) -> str:
 def _environment(fleet: Fleet) -> dict[str, str]:
     """Pulumi runs in another folder than the user's, so no path may stay relative."""
     variables = {"PULUMI_PYTHON_CMD": os.environ.get("PULUMI_PYTHON_CMD") or sys.executable}
+    # Pulumi's processes are small and short-lived, and by default spend a sixth of their time collecting garbage.
+    variables["GOGC"] = os.environ.get("GOGC") or "400"
     for name in filter(os.environ.get, _PATH_VARIABLES):
         paths = filter(None, os.environ[name].split(os.pathsep))
         variables[name] = os.pathsep.join(str(scalars.local_path(name, path).absolute()) for path in paths)

@@ -101,19 +101,22 @@ class ClusterStack:
         return {name: output.value for name, output in outputs.items() if not output.secret}
 
     def destroy(self) -> None:
-        with self._settings({}), self._reporting():
+        with self._reporting(), self._settings({}, exists=True):
             self._refuse_if_protected()
             self._run(self._stack.destroy, show_secrets=False, remove=True)
 
     def _refuse_if_protected(self) -> None:
         """With no preview, Pulumi would delete all the rest before it came to a protected key."""
-        state = json.loads(self._workspace.run("stack", "export", "--stack", self._stack.name))
-        held = [item for item in state["deployment"].get("resources") or () if item.get("protect")]
+        held = [item for item in self._state().get("resources") or () if item.get("protect")]
         if names := sorted({item.get("parent", item["urn"]).rpartition("::")[2] for item in held}):
             raise FluxError(
                 f"Nothing was deleted, since these are protected: {', '.join(names)}.\n"
                 "Give them `protect: false` and run `fleet up` first. Destroy then erases any of age_keys for good."
             )
+
+    def _state(self) -> Any:
+        """With its secrets encrypted."""
+        return json.loads(self._workspace.run("stack", "export", "--stack", self._stack.name))["deployment"]
 
     def _plain_config(self) -> dict[str, str]:
         return plain_config(self._member, _with_anchored_origins(self._member.options, self._project.fleet.folder))
@@ -121,7 +124,7 @@ class ClusterStack:
     @contextlib.contextmanager
     def _configured(self, *, create: bool) -> Iterator[None]:
         name = self._stack.name
-        with self._settings(self._plain_config()), self._reporting():
+        with self._reporting(), self._settings(self._plain_config(), exists=not create):
             if create:
                 self._workspace.create_stack(name)
             for key, secret in secret_config(self._member).items():
@@ -131,9 +134,13 @@ class ClusterStack:
             yield
 
     @contextlib.contextmanager
-    def _settings(self, config: Mapping[str, str]) -> Iterator[None]:
+    def _settings(self, config: Mapping[str, str], *, exists: bool) -> Iterator[None]:
         provider = self._project.fleet.secrets_provider or ""
-        settings = {"config": config} | ({"secretsprovider": provider} if "://" in provider else {})
+        settings: dict[str, Any] = {"config": config} | ({"secretsprovider": provider} if "://" in provider else {})
+        # Only a salt stands for a passphrase here. With none, Pulumi Cloud would encrypt the stack with its own key.
+        if exists and provider == "passphrase":
+            used = self._state().get("secrets_providers") or {}
+            settings |= {"encryptionsalt": used["state"]["salt"]} if used.get("type") == provider else {}
         file = self._project.folder / f"Pulumi.{self._stack.name.rpartition('/')[2]}.yaml"
         file.write_text(to_yaml([settings]), encoding="utf-8")
         try:

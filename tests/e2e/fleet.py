@@ -64,9 +64,9 @@ class Fleet:
             start_new_session=True,
         )
 
-    def finish(self, process, *, exits=0):
+    def finish(self, process, *, exits=0, seconds=400):
         try:
-            stdout, stderr = process.communicate(timeout=400)
+            stdout, stderr = process.communicate(timeout=seconds)
         finally:
             process.kill()
         assert process.returncode == exits and "Traceback" not in stdout + stderr, stdout + stderr
@@ -80,6 +80,10 @@ class Fleet:
 
     def stacks(self):
         return sorted(file.stem for file in self.folder.glob("state/.pulumi/stacks/*/*.json"))
+
+    def encryption_of(self, cluster):
+        (file,) = self.folder.glob(f"state/.pulumi/stacks/*/prod.{cluster}.json")
+        return json.loads(file.read_text())["checkpoint"]["latest"]["secrets_providers"]
 
     def runs_of(self, cluster):
         return len(list(self.folder.glob(f"state/.pulumi/history/*/prod.{cluster}/*.history.json")))

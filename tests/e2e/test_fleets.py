@@ -67,6 +67,7 @@ def test_an_upgrade_reaches_the_canary_first_and_a_failing_canary_stops_it(fleet
     canary, other = cluster, second_cluster
     fleet.add("other", other, flux=region("us"))
     fleet.add("canary", canary, wave=1, flux=region("eu"))
+    fleet.settings["secrets_provider"] = "passphrase"
     first = fleet.start("up", "--json", "--verbose")
     arguments = arguments_seen_under(first)
     report = fleet.finish(first)
@@ -77,7 +78,7 @@ def test_an_upgrade_reaches_the_canary_first_and_a_failing_canary_stops_it(fleet
     assert not [file for file in fleet.folder.rglob("*") if file.is_file() and key.encode() in file.read_bytes()]
 
     fleet.flux["version"] = "2.9.4"
-    start = other.audit_mark()
+    start, encryption = other.audit_mark(), fleet.encryption_of("other")
     shown = fleet.run("preview", table=True).stdout
     assert "\n2 clusters to change: canary, other\n" in shown and shown.count("v2.8.8 -> v2.9.4") == 2
     assert "containers.manager.image: ghcr.io/fluxcd/source-controller:" in shown and "Ready" not in shown
@@ -94,6 +95,8 @@ def test_an_upgrade_reaches_the_canary_first_and_a_failing_canary_stops_it(fleet
     runs, start = fleet.runs_of("canary"), canary.audit_mark()
     assert fleet.run("up").states == {"canary": "current", "other": "updated"}
     assert (release_of(other), fleet.runs_of("canary"), our_writes(canary, start)) == ("v2.9.4", runs, [])
+    # Another salt would be the backend's default at work, which in Pulumi Cloud is no passphrase.
+    assert fleet.encryption_of("other") == encryption
     assert [line.split()[:4] for line in fleet.run("status", table=True).stdout.splitlines()[:2]] == [
         ["CLUSTER", "WAVE", "STATE", "FLUX"],
         ["canary", "1", "current", "2.9.4"],
