@@ -42,6 +42,8 @@ class Request:
     """What the run takes off the inventory of `main`."""
     sought: Mapping[Ref, Callable[[Object], None]] = field(default_factory=dict)
     """Each is called with that object, if Flux is going to apply it in this cluster."""
+    since: float | None = None
+    """A source may be taken as another forecast has fetched it after this time."""
 
 
 def forecast(run: Run, cluster: Cluster, request: Request) -> ForecastText | None:
@@ -51,7 +53,7 @@ def forecast(run: Run, cluster: Cluster, request: Request) -> ForecastText | Non
         if not _is_called_for(world, request):
             _write(run, request.owner, None)
             return None
-        report, refusal = _foresee(world, request)
+        report, refusal = _foresee(run, world, request)
     except NotForeseenError as error:
         from flux_components.forecast.report import not_foreseen
 
@@ -84,17 +86,16 @@ def _is_called_for(world: World, request: Request) -> bool:
     return request.is_taking_over
 
 
-def _foresee(world: World, request: Request) -> tuple[list["KustomizationReport"], str | None]:
+def _foresee(run: Run, world: World, request: Request) -> tuple[list["KustomizationReport"], str | None]:
     # Only here, so that a run with nothing to foresee does not pay for loading them.
     from flux_components.forecast import guard
-    from flux_components.forecast.build.building import Builder
     from flux_components.forecast.foresight import foresee
     from flux_components.forecast.reconciling import Reconciler
     from flux_components.forecast.report import report_of
-    from flux_components.forecast.sources.fetching import Fetcher
+    from flux_components.forecast.sharing import Sharing
 
     sources = {ref: item for ref, item in request.given.items() if item and ref.is_flux_kind}
-    with Fetcher() as fetcher, Builder() as builder:
+    with run.memory(Sharing).tools(request.since) as (fetcher, builder):
         foresight = foresee(
             world,
             Reconciler(fetcher, builder, sources, request.publications),

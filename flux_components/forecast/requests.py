@@ -72,6 +72,7 @@ def of_claim(run: Run, request: ClaimRequest, admitted: Admitted, last: InCluste
         publications=_pushes(run),
         is_taking_over=checks.adopt and not last,
         sought=dict.fromkeys(filter(None, [admitted.scope.instance]), note_copy),
+        since=checks.due_since,
     )
     return forecasting.forecast(run, cluster, asked)
 

@@ -12,7 +12,7 @@ from flux_components.forecast.outcomes import NotForeseenError
 from flux_components.forecast.publications import Publication, publication_for
 from flux_components.forecast.reconciling import Build, Reconciler
 from flux_components.forecast.world import Delivery, World, is_read_by_flux
-from flux_components.model.objects import KUSTOMIZE_API, Object, Ref, deliverer_of, is_terminating
+from flux_components.model.objects import KUSTOMIZE_API, Object, Ref, deliverer_of, is_terminating, source_of
 
 DEPTH_LIMIT = 30
 BUILD_LIMIT = 2000
@@ -36,6 +36,7 @@ class Walk:
 
     def run(self) -> "Walk":
         deadline, count = time.monotonic() + SECONDS_LIMIT, 0
+        self.world.live.read_ahead(map(source_of, self.world.live.kustomizations.values()))
         for _ in range(DEPTH_LIMIT):
             ready = self._without_children(due := self._due())
             count += len(ready)

@@ -103,6 +103,8 @@ class ClaimChecks:
     installer_cluster: str | Unknown | None = None
     arrived: Any
     """Stands for every late value of the component. It is missing when one of them has failed."""
+    due_since: float | None = None
+    """The `time.monotonic()` by which all that the claim follows was done. The engine might have checked it then."""
 
 
 @dataclass(frozen=True, kw_only=True)

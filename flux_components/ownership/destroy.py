@@ -25,6 +25,7 @@ from flux_components.model.objects import (
 from flux_components.ownership import additions, prerequisite, snapshots
 from flux_components.ownership.deliveries import prunes_when_deleted
 from flux_components.ownership.destroy_plan import DestroyPlan, plan_destroy, scopes_of
+from flux_components.ownership.early_check import check_installer
 from flux_components.ownership.ledger import Ledger
 from flux_components.ownership.removal import Removal, wait_for_namespace
 from flux_components.ownership.sync_removal import remove_flux_object
@@ -68,8 +69,10 @@ def remember_syncs(run: Run, record: InCluster, scope: Scope, syncs: Collection[
 
 
 def _remove_component(run: Run, cluster: Cluster, claim: ClaimRecord) -> None:
-    switches, scopes = snapshots.switches_of(run), scopes_of(claim.scope, claim.installer_scope)
-    ledger = Ledger(run, cluster, claim.cluster, scopes)
+    ledger = Ledger(run, cluster, claim.cluster, scopes_of(claim.scope, claim.installer_scope))
+    installer = check_installer(run, cluster, claim.cluster, claim.scope, claim.installer_scope)
+    claim = replace(claim, installer_scope=installer)
+    switches, scopes = snapshots.switches_of(run), scopes_of(claim.scope, installer)
     snapshot = replace(
         snapshots.take_snapshot(run, cluster, ledger, scopes, (*claim.former_objects, *claim.objects)),
         of_syncs=snapshots.objects_of_syncs(cluster, claim.namespace) if claim.scope.sweeps_syncs else (),

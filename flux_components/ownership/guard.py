@@ -18,6 +18,7 @@ from flux_components.model.objects import CRD, Object, Ref
 from flux_components.ownership import additions, destroy_plan, helm_removal, removal, snapshots
 from flux_components.ownership.destroy import release
 from flux_components.ownership.destroy_plan import guards_mark, has_guards_mark
+from flux_components.ownership.early_check import check_installer
 from flux_components.ownership.ledger import Ledger
 from flux_components.run.run import Run
 
@@ -87,8 +88,9 @@ def check_and_hand_over(run: Run, record: GuardRecord) -> None:
             if cluster := run.cluster_to_clean(record):
                 _hand_over(run, cluster, record)
     elif cluster := run.cluster_to_clean(record):
-        switches, scopes = snapshots.switches_of(run), destroy_plan.scopes_of(record.scope, record.installer_scope)
-        scopes = [additions.widened_scope(cluster, scope) for scope in scopes]
+        own, switches = additions.widened_scope(cluster, record.scope), snapshots.switches_of(run)
+        installer = record.installer_scope and additions.widened_scope(cluster, record.installer_scope)
+        scopes = destroy_plan.scopes_of(own, check_installer(run, cluster, record.cluster, own, installer))
         snapshot = snapshots.take_snapshot(run, cluster, Ledger(run, cluster, record.cluster, scopes), scopes, ())
         destroy_plan.check(scopes, record.pruning, snapshot, switches)
         pruning = {ref.kind for ref in cluster.get_all(ref for ref in record.pruning if ref not in snapshot.in_use)}

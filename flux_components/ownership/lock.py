@@ -108,21 +108,23 @@ def _take(run: Run, cluster: Cluster, lease: Ref, holder: str, seconds: float, m
 
 
 def _renew(cluster: Cluster, lease: Ref, holder: str, ended: threading.Event) -> None:
+    """With one request each time, since a run may hold a Lease for each of its syncs."""
+    written = None
     while not ended.wait(_RENEW_SECONDS):
         with contextlib.suppress(ClusterError):
-            if (live := cluster.get(lease)) and _holder_of(live) == holder:
-                _swap(cluster, live, holder)
+            live = written or cluster.get(lease)
+            written = _swap(cluster, live, holder) if live and _holder_of(live) == holder else None
 
 
-def _swap(cluster: Cluster, live: Object, holder: str) -> bool:
-    """False if someone else wrote first."""
+def _swap(cluster: Cluster, live: Object, holder: str) -> Object | None:
+    """None if someone else wrote first."""
     changes = {"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}, "spec": _spec(holder)}
     try:
-        return cluster.patch(Ref.of(live), changes) is not None
+        return cluster.patch(Ref.of(live), changes)
     except ApiError as error:
         if error.status != 409:
             raise
-        return False
+        return None
 
 
 def _spec(holder: str) -> Object:

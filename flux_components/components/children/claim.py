@@ -1,5 +1,6 @@
 """The first child of every component that works in a cluster."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from flux_components.components.children.anchor import deletion_anchor
 from flux_components.components.children.children import Children
 from flux_components.components.children.contents import Contents
 from flux_components.components.children.forecast import show
+from flux_components.components.children.object_inputs import detached
 from flux_components.components.children.parent import After, Parent, Policy
 from flux_components.components.children.providers import make_provider
 from flux_components.components.children.receipts import Receipt
@@ -55,7 +57,7 @@ def make_claim(
     )
     # The claim waits for every late value, so that a bad one stops the run before the cluster changes, and so
     # that the resources behind them are still there when the claim deletes.
-    arrivals = late_values([props, needs, contents.objects, placeholders.values])
+    arrived = pulumi.Output.all(*late_values([props, needs, contents.objects, placeholders.values])).apply(len)
     props |= inputs(
         checks=inputs(
             preview=pulumi.runtime.is_dry_run(),
@@ -71,7 +73,8 @@ def make_claim(
                 for _, item in contents.objects
                 if parent.lifecycle.adopt and immutable_field(item)
             },
-            arrived=pulumi.Output.all(*arrivals).apply(len),
+            arrived=arrived,
+            due_since=_time_when_done(arrived, after),
             **checks,
         )
     )
@@ -104,6 +107,13 @@ def make_claim(
         gates=(claim,),
         is_unchecked=receipt.apply(lambda found: found is None),
     )
+
+
+def _time_when_done(arrived: pulumi.Output[int], after: After) -> Any:
+    """The component's URN is among what has arrived, and it follows the user's `depends_on`."""
+    earlier: list[pulumi.Output[Any]] = [*map(pulumi.Output.from_input, after)]
+    urns = (one.urn for one in earlier)
+    return detached(pulumi.Output.all(arrived, *urns).apply(lambda _: time.monotonic(), run_with_unknowns=True))
 
 
 def need_inputs(need: Need) -> Props:

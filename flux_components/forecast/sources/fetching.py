@@ -9,7 +9,7 @@ from flux_components.errors import FluxError
 from flux_components.forecast.outcomes import Artifact, NotForeseenError
 from flux_components.forecast.sources import bucket, git, hosts, oci, specs
 from flux_components.forecast.sources.contents import Fetched, clean_path
-from flux_components.forecast.sources.memory import Memory
+from flux_components.forecast.sources.memory import Memory, Recent
 from flux_components.forecast.sources.pending import Pending
 from flux_components.forecast.sources.request import Request
 from flux_components.model.objects import Object
@@ -21,10 +21,13 @@ _UNREACHABLE = re.compile(r"could not be (reached|fetched)|timed out")
 
 
 class Fetcher:
-    """Fetches the same content once, for any number of threads. No file outlasts a call, and no content the block."""
+    """Fetches the same content once, for any number of threads. No file outlasts a call.
 
-    def __init__(self) -> None:
-        self._memory = Memory()
+    It takes from `recent` what others began to fetch after `since`, a `time.monotonic()`, and adds its own.
+    """
+
+    def __init__(self, recent: Recent | None = None, since: float | None = None) -> None:
+        self._memory = Memory(recent, since)
 
     def __enter__(self) -> Self:
         return self
