@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -35,6 +35,8 @@ class Host:
     """It tells this plugin from the stack's others."""
     transforms: pulumi_internals.EngineTransform
     """All that the engine applies to a child, as one."""
+    refuse_ambient_cluster: Callable[[], None]
+    """For a component with no provider. It raises if the program has a default one, which did not reach it."""
 
 
 @dataclass

@@ -19,7 +19,7 @@ from pulumi.resource import DependencyProviderResource, DependencyResource
 from pulumi.runtime import config, proto, rpc, settings
 from pulumi.runtime._callbacks import _CallbackServicer
 from pulumi.runtime.mocks import MockMonitor
-from pulumi.runtime.proto import resource_pb2
+from pulumi.runtime.proto import engine_pb2, resource_pb2
 from pulumi.runtime.rpc_manager import RPCManager
 from pulumi.runtime.settings import SETTINGS, Settings, _get_callbacks, get_monitor, get_root_resource
 from pulumi.runtime.stack import wait_for_rpcs
@@ -216,6 +216,19 @@ async def join_run(request: Any, engine: str) -> None:
     config.set_all_config(dict(request.config), list(request.configSecretKeys))
 
 
+def reword_warnings(reword: Callable[[str], str]) -> None:
+    """Those of the run that this context has joined."""
+    engine: Any = settings.get_engine()
+    log = engine.Log
+
+    def reworded(request: Any) -> Any:
+        if request.severity == engine_pb2.WARNING:
+            request.message = reword(request.message)
+        return log(request)
+
+    engine.Log = reworded
+
+
 def track_work_apart() -> None:
     """From now on, `finish_work` in this context waits for what is begun in it alone."""
     SETTINGS.rpc_manager, SETTINGS.outputs = RPCManager(), set()  # type: ignore[no-untyped-call]
@@ -265,6 +278,19 @@ def stack_transform_registrar() -> Callable[[Transform], None] | None:
     """
     servers = (server for server in _CallbackServicer._servicers if server._monitor is get_monitor())
     return next((server.register_stack_transform for server in servers), None)
+
+
+_register_stack_transform = _CallbackServicer.register_stack_transform
+
+
+def follow_stack_transforms(last: Transform) -> None:
+    """From now on, register `last` anew after each of the stack's transforms. The engine calls them in that order."""
+
+    def register(server: _CallbackServicer, transform: Any) -> None:
+        for one in dict.fromkeys((transform, last)):
+            _register_stack_transform(server, one)
+
+    _CallbackServicer.register_stack_transform = register  # type: ignore[method-assign,assignment]
 
 
 def transform_of(token: str) -> Callable[[bytes], Awaitable[Any]]:
@@ -355,7 +381,7 @@ def undoing_what_a_program_leaves() -> Iterator[None]:
     places: list[tuple[object, str]] = [(setting, "_ContextProperty__default") for setting in properties]
     # Each dynamic resource wraps these once more, until pickling a dict overflows the stack.
     places += [(pickle._Pickler, method) for method in ("_batch_setitems", "save_dict")]
-    places += [(_CallbackServicer, "register_transform")]
+    places += [(_CallbackServicer, "register_transform"), (_CallbackServicer, "register_stack_transform")]
     before, monitors = [getattr(*place) for place in places], {*_transforms_called}
     try:
         yield

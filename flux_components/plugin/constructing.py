@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import functools
+from pathlib import Path
 from typing import Any
 
 import pulumi
@@ -12,7 +13,9 @@ from flux_components.config.values import parse
 from flux_components.errors import OptionError
 from flux_components.plugin.inputs import Inputs
 from flux_components.plugin.package import Package, camel
+from flux_components.plugin.project import YamlProject
 from flux_components.plugin.transforms import Transforms
+from flux_components.plugin.wording import reworded
 from flux_components.program import Host, Program
 from flux_components.steps.step import StepResource
 
@@ -26,6 +29,7 @@ class Constructor:
         # One object for each provider, as in Python, or every sync would start a Kubernetes provider of its own.
         self._given = functools.cache(pulumi_internals.provider_with_reference)
         self._joined: asyncio.Future[contextvars.Context] | None = None
+        self._yaml: YamlProject | None = None
 
     async def construct(self, request: Any) -> Any:
         self._joined = self._joined or asyncio.ensure_future(self._join(request))
@@ -35,12 +39,19 @@ class Constructor:
         await pulumi_internals.join_run(request, self._engine)
         provider = StepResource.served_by = pulumi_internals.provider_with_reference(self._provider)
         name = self._provider.rpartition("::")[0].split("::", 3)[3]
-        Program.current().host = Host(f"{provider.package}-{name}", self._transforms.rehearse)
-        await self._transforms.watch()
+        self._yaml = YamlProject.of(Path.cwd(), request)
+        refuse_ambient_cluster = functools.cache(self._yaml.refuse_ambient_cluster) if self._yaml else lambda: None
+        Program.current().host = Host(f"{provider.package}-{name}", self._transforms.rehearse, refuse_ambient_cluster)
+        pulumi_internals.reword_warnings(lambda text: reworded(text, self._package.python_names))
+        if self._yaml:
+            # It has no stack transforms, so once is enough.
+            await self._transforms.come_last()
         return contextvars.copy_context()
 
     async def _construct(self, request: Any) -> Any:
         pulumi_internals.track_work_apart()
+        if not self._yaml:
+            await self._transforms.come_last()
         kinds = {self._package.token(kind.__name__): kind for kind in self._package.components}
         if not (kind := kinds.get(request.type)):
             raise OptionError("type", f"{self._package.name} {self._package.version} has no {request.type}.")

@@ -51,6 +51,15 @@ async def _serve(package: Package, engine: str) -> None:
     await server.wait_for_termination()
 
 
+class _RewordingRun(Run):
+    def __init__(self, engine: str, reword: Callable[[str], str]) -> None:
+        super().__init__(engine)
+        self._reword = reword
+
+    def report(self, line: str) -> None:
+        super().report(self._reword(line))
+
+
 def _of_steps(method: Callable[[Steps, Any], Any]) -> Any:
     async def call(self: "_Provider", request: Any, context: Any) -> Any:
         return await self.answer(asyncio.to_thread(method, self.steps, request), context)
@@ -62,7 +71,7 @@ class _Provider(provider_pb2_grpc.ResourceProviderServicer):
     def __init__(self, package: Package, engine: str, transforms: Transforms) -> None:
         self._package, self._engine, self._transforms = package, engine, transforms
         self._constructor: Constructor | None = None
-        self.steps = Steps(Run(pulumi_internals.engine_at(engine)), self._reword)
+        self.steps = Steps(_RewordingRun(pulumi_internals.engine_at(engine), self._reword), self._reword)
 
     async def GetPluginInfo(self, request: Any, context: Any) -> Any:
         return proto.PluginInfo(version=self._package.version)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -71,23 +72,45 @@ def test_a_yaml_program_from_refusals_to_destroy(tmp_path, cluster, git):
     assert cluster.get("Namespace", "platform") == theirs and cluster.get("ConfigMap", "base", "default")
 
 
+def test_yamls_default_provider_is_not_taken_for_the_ambient_cluster(tmp_path, api_server, git):
+    git.commit(files(root=[config_map("hello")]))
+    stack = YamlStack(tmp_path / "stack", api_server.kubeconfig)
+    # YAML asks for a schema, which the sandbox's build of the provider lacks. Pulumi's cache gets a stand-in.
+    cached = Path(stack.environment["PULUMI_HOME"], "schemas/kubernetes-4.25.0.json")
+    cached.parent.mkdir(exist_ok=True)
+    provider = {"inputProperties": {"kubeconfig": {"type": "string"}}}
+    cached.write_text(json.dumps({"name": "kubernetes", "version": "4.25.0", "provider": provider}))
+    prod = {"type": "pulumi:providers:kubernetes", "defaultProvider": True, "options": {"version": "4.25.0"}}
+    prod["properties"] = {"kubeconfig": str(api_server.kubeconfig)}
+    sync = component("FluxSync", install="${flux}", source=git_source(git))
+    stack.program(prod=prod, flux=install(), apps=sync)
+    stack.up(fails=True).says('"prod" has `defaultProvider: true`', 'providers: ["${prod}"]')
+    assert flux_objects(api_server) == {}
+
+    stack.environment["KUBECONFIG"] = str(tmp_path / "no-kubeconfig")
+    stack.program(prod=prod, flux=install({"providers": ["${prod}"]}), apps=sync, key=component("AgeKey"))
+    assert {"Deployment", "Kustomization", "AgeKeys"} <= {step.kind for step in stack.preview().steps}
+
+
 def test_a_typescript_program_keeps_its_transforms(tmp_path, cluster, git):
     git.commit(files(apps=[config_map("hello")]))
     stack = TypeScriptStack(tmp_path / "stack", cluster.kubeconfig)
     given = {"url": git.url, "key": git.private_key, "knownHosts": git.known_hosts, "version": VERSION}
 
     log, mark = git.log(), cluster.audit_mark()
-    scaling = stack.run("up", "transforms", transform="scale", fails=True, **given)
+    scaling = stack.run("up", "transforms", late="scale", fails=True, **given)
     scaling.says("changes spec.replicas of the Deployment")
     assert (git.log(), our_writes(cluster, mark)) == (log, [])
 
-    stack.run("up", "transforms", transform="keep", **given)
+    given |= {"transform": "keep", "late": "keepCrds"}
+    stack.run("up", "transforms", **given)
     assert stack.outputs()["revision"] == f"main@sha1:{git.log()[0]}"
     assert stack.outputs()["privateKey"].splitlines()[2] not in stack.state()
-    assert stack.run("up", "transforms", transform="keep", **given).changes == []
+    assert stack.run("up", "transforms", **given).changes == []
     installed = flux_objects(cluster)
     stack.run("destroy", "transforms")
-    assert flux_objects(cluster) == {"Namespace/flux-system": installed["Namespace/flux-system"]}
+    kept = ("Namespace/", "CustomResourceDefinition/")
+    assert flux_objects(cluster) == {name: uid for name, uid in installed.items() if name.startswith(kept)}
 
 
 def test_the_go_sdk_compiles_against_an_example(tmp_path):
@@ -109,7 +132,7 @@ def wrapper(kind, options=None, **properties):
 def test_a_package_fails_for_any_output_lets_steps_wait_and_lives_beside_another(tmp_path, api_server):
     plugins = [languages.plugin_on_path(), languages.plugin_on_path("wrapper", CHECKOUT / "tests/languages/wrapper")]
     stack = YamlStack(tmp_path / "stack", api_server.kubeconfig, plugins)
-    stack.program(failing=wrapper("Failing")).preview(fails=True).says("refused in an Output")
+    stack.program(failing=wrapper("Failing")).preview(fails=True).says("refused in an Output", "Set nodeSelector.")
     stack.program(crowd=wrapper("Crowd"), key=component("AgeKey")).up("--parallel=64")
     assert any(one.get("protect") for one in stack.resources()) and "AGE-SECRET-KEY" not in stack.state()
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.e2e import story
+from tests.e2e.stack import VERSION
 from tests.e2e.story import config_map, files, flux_objects, on_both_clis, our_writes
 
 NAMESPACE = {"Namespace"}
@@ -142,3 +143,25 @@ def test_resource_options_and_transforms_retain_too(cluster, git, stack):
         stack.flux(before=keep_every_namespace).up()
         stack.destroy()
         assert flux_objects(cluster) == {"Namespace/flux-system": installed["Namespace/flux-system"]}
+
+
+@on_both_clis
+def test_a_stack_transform_retains_although_it_comes_after_a_component(new_stack, control_plane, git):
+    git.commit(files(root=[config_map("hello")]))
+    stack = new_stack(control_plane).program(f"""
+        def keep(args):
+            if args.type_.endswith(":Secret"):
+                args.opts.retain_on_delete = True
+                return pulumi.ResourceTransformResult(args.props, args.opts)
+
+        pulumi.runtime.register_resource_transform(lambda args: None)
+        install = FluxInstall("flux", version="{VERSION}", wait_for_ready=False)
+        pulumi.runtime.register_resource_transform(keep)
+        source = GitSource(given.url, auth=SshAuth(given.key, given.known_hosts))
+        FluxSync("apps", install=install, source=source, wait_for_ready=False)
+    """)
+    stack.up()
+    installed = flux_objects(control_plane)
+    assert [step.kind for step in stack.destroy().steps if step.retained] == ["Secret"]
+    kept = ("Namespace/flux-system", "Secret/apps-auth")
+    assert flux_objects(control_plane) == {name: installed[name] for name in kept}

@@ -11,6 +11,7 @@ import pulumi
 from flux_components.components.children.engine_state import state_in_this_run
 from flux_components.errors import OptionError
 from flux_components.model.stored import is_known
+from flux_components.program import Program
 
 _STEP_SETTINGS = ("kubeconfig", "context", "cluster", "deleteUnreachable", "skipUpdateUnreachable")
 _CARRIED_SETTINGS = (*_STEP_SETTINGS, "kubeClientSettings", "suppressDeprecationWarnings")
@@ -76,6 +77,8 @@ def _settings_from_config() -> dict[str, Any]:
             "none was given, and pulumi:disable-default-providers forbids the default. Name the cluster with the "
             "resource option `providers`.",
         )
+    if host := Program.current().host:
+        host.refuse_ambient_cluster()
     config = pulumi.Config("kubernetes")
     if config.get(_RENDER_SETTING):
         raise _renders_yaml()

@@ -39,6 +39,7 @@ class _StackTransform:
 def honour_transforms(component: pulumi.ComponentResource, urn: pulumi.Output[str]) -> pulumi.Output[str]:
     """Passes the component's URN on once children can be registered. Both observers must run after the user's."""
     pulumi_internals.transform_children(component, last=[_after_transformations])
+    pulumi_internals.follow_stack_transforms(_after_transforms)
     ours = Program.current().memory(_StackTransform)
 
     async def after_ancestors_are_registered(urn: str) -> str:
@@ -51,6 +52,23 @@ def honour_transforms(component: pulumi.ComponentResource, urn: pulumi.Output[st
 
     registered: pulumi.Output[str] = urn.apply(after_ancestors_are_registered)
     return registered
+
+
+def retain_if(component: pulumi.ComponentResource, child: str, stays: pulumi.Output[bool]) -> None:
+    """For the step of that name, which is made next. It is registered once `stays` is known."""
+
+    def transform(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
+        if args.name != child:
+            return None
+        options = pulumi_internals.editable_options(args.opts)
+
+        async def decided() -> None:
+            options.retain_on_delete = await stays.future() or options.retain_on_delete
+
+        # An input that comes to nothing, and is left out.
+        return pulumi.ResourceTransformationResult({**args.props, "decided": asyncio.ensure_future(decided())}, options)
+
+    pulumi_internals.transform_children(component, last=[transform])
 
 
 def _after_transformations(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:

@@ -47,6 +47,7 @@ class Failing(pulumi.ComponentResource):
             raise FluxError("refused in an Output")
 
         super().__init__("wrapper:index:Failing", name, None, opts)
+        pulumi.log.warn("Set node_selector.")
         self.urn.apply(fail)
 
 
