@@ -8,7 +8,7 @@ from flux_components import pulumi_internals
 from flux_components.components.children.claim import owner_name
 from flux_components.components.children.parent import Parent, Policy
 from flux_components.components.children.receipts import Receipt
-from flux_components.components.children.retention import Unretained
+from flux_components.components.children.retention import Unretained, retain_if
 from flux_components.components.children.withheld_deletes import withhold_deletes_unless_run
 from flux_components.components.placement import name_or_default
 from flux_components.model.stored import Props, inputs
@@ -79,11 +79,12 @@ class HelmPrerequisite(pulumi.ComponentResource):
         options = policy.whole_options(parent, [], parent.opts.deleted_with)
         # A destroy still calls the claim of a release that is retained, so that a later `up` may resume that.
         first = pulumi.ResourceOptions(depends_on=parent.opts.depends_on, retain_on_delete=False)
-        self.claim = _checked(parent, HelmClaim, "claim", shared | claimed, options.merge(first))
+        self.claim, found = _checked(parent, HelmClaim, "claim", shared | claimed, options.merge(first))
+        retain_if(self, parent.name("release"), found.apply(lambda known: bool(known.get("stays"))))
 
         settled = {field: self.claim.output(field) for field in ("cluster", "scope", "namespace", "release_name")}
         how = inputs(adopt=lifecycle.adopt, wait=lifecycle.wait_for_ready, create_namespace=settings.create_namespace)
-        self.release = _checked(
+        self.release, _ = _checked(
             parent, HelmInstall, "release", shared | inputs(**settled) | how | _what(settings), options
         )
         self.version, self.release_name = self.release.version, self.release.output("release_name")
@@ -91,13 +92,16 @@ class HelmPrerequisite(pulumi.ComponentResource):
         self.register_outputs({"version": self.version, "releaseName": self.release_name})
 
 
-def _checked(parent: Parent, kind: type[S], suffix: str, props: Props, options: pulumi.ResourceOptions) -> S:
-    """Makes a step, and shows the notices of its check."""
+def _checked(
+    parent: Parent, kind: type[S], suffix: str, props: Props, options: pulumi.ResourceOptions
+) -> tuple[S, pulumi.Output[Props]]:
+    """Makes a step, and shows the notices of its check. Returns its receipt too."""
     receipt = Receipt()
     step = kind(parent.name(suffix), props | receipt.inputs, options)
-    receipt.of(step).apply(lambda found: parent.warn(*(found or {}).get("notices", ())))
+    found = receipt.of(step).apply(lambda known: known or {})
+    found.apply(lambda known: parent.warn(*known.get("notices", ())))
     withhold_deletes_unless_run(parent.component, step, step.output("timeout"))
-    return step
+    return step, found
 
 
 def _what(settings: PrerequisiteSettings) -> Props:

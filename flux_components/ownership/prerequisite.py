@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,6 +11,7 @@ from flux_components.adoption.helm_records import Release
 from flux_components.clients import helm
 from flux_components.clients.kube.cluster import Cluster, wait_until_none
 from flux_components.errors import ApiError, ClusterError, FluxError
+from flux_components.model.connection import InCluster
 from flux_components.model.marks import GIT, MANAGED_BY, Owner, owner_of, released_marks
 from flux_components.model.objects import HELM_API
 from flux_components.model.prerequisite import (
@@ -26,6 +28,10 @@ from flux_components.ownership.helm_history import Revision, Target, annotate, i
 from flux_components.ownership.prerequisite_rules import Snapshot, Standing, standing_of
 from flux_components.run.declarations import prerequisite_ref
 from flux_components.run.run import Run
+
+
+class _JustRead(dict[tuple[str, Target], Snapshot]):
+    """By cluster, from the claim's check for that of the install step, which follows it."""
 
 
 def claim(
@@ -56,6 +62,23 @@ def claim(
     return HelmAdmitted(cluster=uid, scope=owner, namespace=namespace, release_name=name), notices
 
 
+def is_left_to_flux(run: Run, request: HelmClaimRequest, admitted: HelmAdmitted) -> bool:
+    """The program must know before it registers the install step, for a destroy to show that as retained."""
+    connection, uid, namespace, name = request.connection, admitted.cluster, admitted.namespace, admitted.release_name
+    if not (isinstance(uid, str) and isinstance(namespace, str) and isinstance(name, str)):
+        return False
+    place = None if isinstance(connection, Unknown) else InCluster(connection=connection, cluster=uid)
+    if not place or not (cluster := run.cluster_to_inspect(place)):
+        return False
+    target = Target(name, namespace, namespace)
+    history = read_history(cluster, target.history)
+    # After a handover the history says so, and nothing else need be read.
+    if standing_of(Snapshot(target=target, history=history), admitted.scope, has_claimed=True) is Standing.FLUXS:
+        return True
+    snapshot = run.memory(_JustRead)[uid, target] = _snapshot(cluster, target, history)
+    return standing_of(snapshot, admitted.scope, has_claimed=True) is Standing.FLUXS
+
+
 def settle(run: Run, old: HelmInstallRecord | None, new: HelmInstallRecord) -> tuple[HelmInstallRecord, list[str]]:
     """Returns notices too."""
     run.declarations.declare(new.cluster, new.scope.name, [prerequisite_ref(new.namespace, new.release_name)])
@@ -66,7 +89,7 @@ def settle(run: Run, old: HelmInstallRecord | None, new: HelmInstallRecord) -> t
         return replace(new, handed_over=True), [_left_to_flux(new)] * is_edited
     if not (cluster := run.cluster_to_inspect(new)):
         return new, []
-    snapshot = _snapshot(cluster, _target(new))
+    snapshot = run.memory(_JustRead).pop((new.cluster, _target(new)), None) or _snapshot(cluster, _target(new))
     standing, latest = standing_of(snapshot, new.scope, has_claimed=True), snapshot.latest
     if standing is Standing.FLUXS:
         if not is_preview:
@@ -172,8 +195,8 @@ def _cluster_to_clean(run: Run, record: HelmClaimRecord) -> Cluster | None:
     return None if is_wanted else run.cluster_to_clean(record)
 
 
-def _snapshot(cluster: Cluster, target: Target) -> Snapshot:
-    history = read_history(cluster, target.history)
+def _snapshot(cluster: Cluster, target: Target, history: Sequence[Revision] | None = None) -> Snapshot:
+    history = read_history(cluster, target.history) if history is None else history
     latest = installed(history)
     return Snapshot(
         target=target,

@@ -16,7 +16,8 @@ class HelmClaimProvider(Step[HelmClaimRecord]):
     def settle_with_receipt(self, olds: Props, news: Props) -> tuple[Props, Props]:
         request = decode(HelmClaimRequest, news)
         admitted, notices = prerequisite.claim(self.run, request, self.last_record(olds), self.new_id())
-        return news | encode(admitted), inputs(notices=notices)
+        stays = prerequisite.is_left_to_flux(self.run, request, admitted)
+        return news | encode(admitted), inputs(notices=notices, stays=stays)
 
     def new_id(self) -> str:
         return wanted.id_from(pulumi_internals.seed_of_this_check())

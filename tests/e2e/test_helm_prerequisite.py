@@ -50,6 +50,10 @@ def urn(stack, name):
     return next(one["urn"] for one in stack.resources() if one["urn"].endswith(f"::{name}"))
 
 
+def retained(run):
+    return [step.name for step in run.steps if step.retained]
+
+
 def fetch(cluster):
     now = {"reconcile.fluxcd.io/requestedAt": str(time.monotonic())}
     cluster.patch("GitRepository", "apps", "flux-system", {"metadata": {"annotations": now}})
@@ -81,11 +85,12 @@ def test_pulumi_brings_the_network_up_and_leaves_it_to_flux_for_good(full_cluste
     assert stack.program(cni("1.1.0"), FLUX, SYNC).up().says("now serve only new clusters").changes == []
     stack.up("--replace", urn(stack, "cni-release"))
 
+    assert retained(stack.preview_destroy()) == ["cni-release"]
     stack.destroy()
     assert not cluster.get("CustomResourceDefinition", "helmreleases.helm.toolkit.fluxcd.io")
     # A stack that begins anew finds no HelmRelease and no Flux, and only the history.
     stack.program(cni(more="adopt=True")).up().says("Flux has taken")
-    stack.destroy()
+    assert retained(stack.destroy()) == ["cni-release"]
     assert (uids(cluster), history(cluster, "cni", "kube-system")) == (before, revisions)
     assert settings(cluster, "cni", "kube-system")[1]["greeting"] == "from git"
 
@@ -115,7 +120,7 @@ def test_until_flux_comes_pulumi_upgrades_and_uninstalls_only_its_own_release(cl
     stack.program(cni("1.1.0")).up("--replace", urn(stack, "cni-release"))
     assert "auth" not in settings(cluster, "cni", "kube-system")[1]
     assert (stack.outputs(), uids(cluster)) == ({"version": "1.1.0"}, before)
-    stack.destroy()
+    assert retained(stack.destroy()) == []
     assert not cluster.get("DaemonSet", "cni", "kube-system") and not history(cluster, "cni", "kube-system")
 
 
