@@ -8,8 +8,8 @@ import pulumi
 from flux_components.components.children.aliases import pass_aliases_on
 from flux_components.model.stored import inputs
 from flux_components.options import age
-from flux_components.options.generated import age_key_settings
-from flux_components.options.inputs import refuse_unknown
+from flux_components.options.generated import AgeKeySettings, age_key_settings
+from flux_components.options.inputs import refuse_unknown, suggestion
 from flux_components.steps.generated import AgeKeys
 
 
@@ -53,8 +53,8 @@ class AgeKey(pulumi.ComponentResource):
         # None leaves room for the protection of the component, or of a parent.
         is_unprotected = settings.protect is False or (settings.protect is None and opts and opts.protect is False)
         options = pulumi.ResourceOptions(parent=self, protect=None if is_unprotected else True)
-        props = inputs(rotation=settings.rotation, checks=inputs(drop=list(settings.drop)))
-        self.keys = AgeKeys(f"{name}-keys", props, options)
+        self.keys = AgeKeys(f"{name}-keys", inputs(rotation=settings.rotation), options)
+        self.keys.output("names").apply(lambda names: self._warn_of_slips(names, settings))
 
         # A run that leaves the step out gets its last rotation, whose key is then still in use.
         current = self.keys.output("rotation")
@@ -67,3 +67,9 @@ class AgeKey(pulumi.ComponentResource):
         )
         self.recipient = pulumi.Output.all(self.recipients, current).apply(lambda got: got[0][got[1]])
         self.register_outputs({"recipient": self.recipient, "recipients": self.recipients})
+
+    def _warn_of_slips(self, names: Sequence[str], settings: AgeKeySettings) -> None:
+        """No refusal: a stack that is younger than its program, or skipped a rotation, never had some of its keys."""
+        old = [name for name in names if name not in (settings.rotation, *settings.drop)]
+        for name in (name for name in settings.drop if old and name not in names):
+            pulumi.log.warn(f'drop: no key of this stack is called "{name}". {suggestion(name, old)}', self)

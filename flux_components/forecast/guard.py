@@ -8,7 +8,7 @@ from flux_components.forecast.build.building import SubstitutionFailsError
 from flux_components.forecast.effects import Action
 from flux_components.forecast.foresight import Foresight, Outlook
 from flux_components.forecast.naming import Naming
-from flux_components.forecast.outcomes import VariableUse
+from flux_components.forecast.outcomes import KeyTakenError, VariableUse
 from flux_components.forecast.pruning import Going
 from flux_components.forecast.reconciling import Build
 from flux_components.model.forecast import EVERYTHING
@@ -44,6 +44,12 @@ def refusal(foresight: Foresight, allowed: Mapping[Ref, Collection[str]], main: 
     naming, running = Naming(foresight), [one for one in foresight.outlooks if not one.build.is_suspended]
     if spoilt := dict.fromkeys(line for one in running for line in _spoilt_variables(foresight, naming, one)):
         return f"variables: these would not arrive as they are given:\n{listing(spoilt)}"
+    if locked := [one.build for one in running if isinstance(one.build.problem, KeyTakenError)]:
+        return (
+            "decryption: Flux could no longer decrypt what it applies, so nothing was changed:\n"
+            f"{listing([f'{naming.name(one.ref)}: {one.problem}' for one in locked])}\n"
+            "Keep that key until the files are encrypted for one that stays: run `sops updatekeys` on each, and push."
+        )
     if futile := [*_deleted_and_read(foresight), *_idle(foresight, naming)]:
         return "\n".join(dict.fromkeys(futile))
     losses: dict[str, Loss] = {}

@@ -10,6 +10,7 @@ from flux_components.forecast.outcomes import NotForeseenError, Variable
 from flux_components.forecast.world import UnknownInputError, World
 from flux_components.model.objects import SOURCE_API, Object, Ref, source_of
 from flux_components.model.stored import is_known
+from flux_components.render.field_paths import at
 
 _BUILD_FIELDS = (
     *("buildMetadata", "commonMetadata", "components", "ignoreMissingComponents", "images", "kubeConfig"),
@@ -29,6 +30,7 @@ class Fingerprint:
     source: str
     switches: frozenset[str]
     """They decide what is done with a build."""
+    loses_keys: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +56,25 @@ def fingerprint(world: World, kustomization: Object) -> Fingerprint:
     ]
     sources = [_content(world, ref) for ref in sources_of(world, kustomization)]
     switches = {*_chosen(spec, _SWITCHES), *map(_digest, _chosen(spec, ("ignore",)).values())}
-    return Fingerprint(_digest(settings), _digest(sources), frozenset(switches))
+    return Fingerprint(_digest(settings), _digest(sources), frozenset(switches), bool(keys_taken(world, kustomization)))
+
+
+def keys_taken(world: World, kustomization: Object) -> frozenset[bytes]:
+    """The age keys that the program takes out of its decryption Secret."""
+    reader, name = Ref.of(kustomization), at(kustomization, ("spec", "decryption", "secretRef", "name"))
+    if not isinstance(name, str) or not world.given.get(ref := Ref("v1", "Secret", reader.namespace, name)):
+        return frozenset()
+    try:
+        before, after = (_age_keys(one.data(ref, reader) or {}) for one in (World(world.live), world))
+    except NotForeseenError:
+        return frozenset()
+    # What a post-quantum key opens is not known here.
+    return frozenset() if any(b"-PQ-" in key for key in after) else before - after
+
+
+def _age_keys(secret: Mapping[str, bytes]) -> frozenset[bytes]:
+    words = (word for name, content in secret.items() if name.endswith(".agekey") for word in content.split())
+    return frozenset(word for word in words if word.startswith(b"AGE-SECRET-KEY-"))
 
 
 def variables_of(world: World, kustomization: Object) -> Variables:

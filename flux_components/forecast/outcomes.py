@@ -15,6 +15,11 @@ class FluxFailsError(NotForeseenError):
     """Flux is certain to fail here too, and so to apply and prune nothing. The text ends "fails: ..."."""
 
 
+class KeyTakenError(FluxFailsError):
+    def __init__(self, what: object) -> None:
+        super().__init__(f"{what} opens only with an age key that this run takes away")
+
+
 @dataclass(frozen=True, repr=False)
 class Artifact:
     """What source-controller would store."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from flux_components.bootstrap.pause_rules import revision_of
 from flux_components.forecast.build.building import Builder
-from flux_components.forecast.inputs import Variables, variables_of
+from flux_components.forecast.inputs import Variables, keys_taken, variables_of
 from flux_components.forecast.live import Live
 from flux_components.forecast.outcomes import Artifact, Built, FieldPath, FluxFailsError, NotForeseenError
 from flux_components.forecast.publications import Publication, publication_for
@@ -100,6 +100,7 @@ class Reconciler:
                 artifact,
                 variables=build.variables.values,
                 decryption_keys=_decryption_keys(world, kustomization),
+                keys_taken=keys_taken(world, kustomization),
                 is_strict=world.is_strict,
             )
             if fed := _fed_by_settings(world, ref):

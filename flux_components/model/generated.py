@@ -5,16 +5,10 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
-class AgeKeysChecks:
-    drop: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
 class AgeKeysRecord:
     rotation: str
     names: tuple[str, ...] = ()
-    """What `drop` may name. A check is given only the last inputs, and so cannot look at the keys."""
-    checks: AgeKeysChecks = field(default_factory=AgeKeysChecks)
+    """Those of the keys. A preview that adds a key knows these, and not the keys."""
     identities: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Every key that was ever made, by name."""
 

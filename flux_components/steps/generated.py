@@ -6,11 +6,9 @@ from dataclasses import replace
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from pulumi import dynamic
 
-from flux_components.errors import OptionError
 from flux_components.model.generated import AgeKeysRecord, TokenRecord
 from flux_components.model.stored import Props, inputs
 from flux_components.options import age
-from flux_components.options.inputs import suggestion
 from flux_components.steps.step import Step, StepResource
 
 
@@ -22,11 +20,7 @@ class AgeKeysProvider(Step[AgeKeysRecord]):
     bookkeeping = ("names",)
 
     def settle(self, old: AgeKeysRecord | None, new: AgeKeysRecord) -> AgeKeysRecord:
-        # A new stack of an old program has never had the keys that the program drops.
-        known = old.names if old else new.checks.drop
-        for name in (name for name in new.checks.drop if name not in known):
-            raise OptionError("drop", f'no key here is called "{name}". {suggestion(name, known)}')
-        return replace(new, names=tuple(sorted({*known, new.rotation})))
+        return replace(new, names=tuple(sorted({*(old.names if old else ()), new.rotation})))
 
     def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
         return super().update(_id, _olds, _news | inputs(identities=_olds["identities"]))
@@ -38,7 +32,8 @@ class AgeKeysProvider(Step[AgeKeysRecord]):
 
 class AgeKeys(StepResource, module="flux-components", name="AgeKeys"):
     step = AgeKeysProvider
-    found = secret_outputs = ("identities",)
+    found = ("identities", "names")
+    secret_outputs = ("identities",)
 
 
 class TokenProvider(Step[TokenRecord]):

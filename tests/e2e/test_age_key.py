@@ -56,14 +56,16 @@ def test_flux_decrypts_with_the_old_keys_until_they_are_dropped(cluster, git, st
     assert len(set(in_cluster())) == 2 and first["private"].strip() in in_cluster()
     assert decoded(cluster.get("Secret", "old", "default")) == {"word": "old"}
 
-    # A key that is dropped too early fails the run, and is not lost.
     stack.flux(sync=SYNC % "eu", before=key('rotation=2, drop=["initial"]'))
-    runs += [stack.up(fails=True).says("Kustomization flux-system/apps failed")]
-    assert first["private"].strip() not in in_cluster()
+    runs += [stack.preview(fails=True).says("patch.yaml' opens only with an age key that this run takes away")]
     git.commit({"apps/kustomization.yaml": "resources: [old.yaml, new.yaml]\n"})
     commit_encrypted(git, "new", second["recipient"])
-    runs += [stack.flux(sync=SYNC % "eu", before=key("rotation=2")).up("--refresh", "--diff")]
-    assert stack.outputs()["private"] == second["private"]
+    runs += [stack.up(fails=True).says("default/old opens only with an age key")]
+    assert first["private"].strip() in in_cluster()
+
+    commit_encrypted(git, "old", second["recipient"])
+    runs += [stack.up("--refresh", "--diff")]
+    assert first["private"].strip() not in in_cluster() and stack.outputs()["recipients"].keys() == {"2"}
     assert decoded(cluster.get("Secret", "new", "default")) == {"word": "new"}
     assert_hidden(stack, runs, second["private"])
 
@@ -80,7 +82,9 @@ def test_no_command_or_edit_loses_a_key(api_server, new_stack):
     stack.destroy(fails=True).says("protect")
     stack.up("--replace", urn, fails=True).says("protect")
     stack.program("").up(fails=True).says("protect")
-    stack.program(key('rotation=2, drop=["inital"]')).preview(fails=True).says('Did you mean "initial"?')
+    stack.program(key('rotation=2, drop=["inital"]')).preview().says('Did you mean "initial"?')
+    # This stack has skipped the program's second rotation.
+    assert "drop" not in stack.program(key('rotation=3, drop=["initial", 2]')).preview().warnings
     stack.program(key('ResourceOptions(aliases=[pulumi.Alias(name="sops")])', name="renamed")).up()
     assert stack.outputs() == made
 

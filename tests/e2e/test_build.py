@@ -388,6 +388,25 @@ def test_without_the_key_names_are_known_or_the_build_is_not_foreseen(builder, a
         build(builder, {"app/a.yaml": sops_files.encrypted_yaml(config_map(), age_key, regex=None)}, key=key, **SOPS)
 
 
+@pytest.mark.parametrize("name", ["secret.yaml", "secret.env"])
+def test_a_key_that_the_run_takes_fails_only_what_no_other_key_may_open(builder, age_key, name):
+    def built(text, taken):
+        generator = {"secretGenerator": [{"name": "a", "envs": [name], "options": {"disableNameSuffixHash": True}}]}
+        listed = json.dumps({"resources": [name]} if name.endswith("yaml") else generator)
+        source = artifact({f"app/{name}": text, "app/kustomization.yaml": listed})
+        keys = {"decryption_keys": {"a.agekey": sops_files.new_age_key().encode()}, "keys_taken": [taken.encode()]}
+        return builder.build(kustomization(**SOPS), source, variables={}, is_strict=False, **keys)
+
+    if name.endswith("yaml"):
+        text, in_a_cloud = sops_files.encrypted_yaml(story.secret("a", token="pa55"), age_key), "  kms: [{enc: a}]\n"
+    else:
+        text, in_a_cloud = sops_files.encrypted_dotenv({"token": "pa55"}, age_key), "sops_kms__list_0__map_enc=a\n"
+    with pytest.raises(FluxFailsError, match="opens only with an age key that this run takes away"):
+        built(text, age_key)
+    for (one,) in (built(text, sops_files.new_age_key()), built(text + in_a_cloud, age_key)):
+        assert one.unknown_fields
+
+
 def test_an_encrypted_secret_fails_without_decryption_or_with_a_moved_value(builder, age_key):
     secret = sops_files.encrypt(story.secret("a", token="pa55"), age_key)
     with pytest.raises(FluxFailsError, match="no `decryption`"):

@@ -21,14 +21,14 @@ def test_age_reads_our_keys_and_derives_the_same_recipient(raw, tmp_path):
     sealed = sops_files.run("age", "--armor", "-r", recipient, stdin=b"plain")
     (tmp_path / "key").write_text(identity)
     assert sops_files.run("age", "-d", "-i", tmp_path / "key", stdin=sealed.encode()) == "plain"
-    assert reading.decrypt(sealed, reading.identities_in({"a.agekey": identity.encode()})) == b"plain"
+    assert reading.decrypt(sealed, reading.identities_in({"a.agekey": identity.encode()}).held) == b"plain"
 
 
 def after(*runs):
-    """The keys after each of the runs, which are a rotation and what it drops."""
+    """The keys after each of the runs, which are given by their rotations."""
     step, inputs, outputs, seen = AgeKeysProvider(), {}, None, []
-    for rotation, *drop in runs:
-        inputs = step.checked(inputs, {"rotation": rotation, "checks": {"drop": drop}})
+    for rotation in runs:
+        inputs = step.checked(inputs, {"rotation": rotation})
         if outputs is None:
             outputs = step.create(inputs).outs
         elif (diff := step.diff("id", outputs, inputs)).changes:
@@ -39,15 +39,14 @@ def after(*runs):
 
 
 def test_no_edit_erases_or_changes_a_key():
-    first, second, dropped, back = after(["a"], ["b"], ["b", "a"], ["a"])
+    first, second, again, back = after("a", "b", "b", "a")
     assert first.items() < second.items() and second["a"] != second["b"]
-    assert second == dropped == back
+    assert second == again == back
 
 
-def test_drop_must_name_a_key_except_in_a_stack_that_began_after_it():
-    with pytest.raises(OptionError, match=r'drop: no key here is called "2025-1". Did you mean "2025-01"'):
-        after(["2025-01"], ["b", "2025-1"])
-    assert [list(keys) for keys in after(["b", "a"], ["b", "a"], ["c", "a", "b"])] == [["b"], ["b"], ["c", "b"]]
+def test_a_new_stack_drops_keys_that_it_never_had_without_a_word():
+    result = testing.run(with_key(rotation="c", drop=["a", "b"]))
+    assert (list(result.outputs["recipients"]), result.warnings) == (["c"], [])
 
 
 def with_key(**arguments):

@@ -3,7 +3,8 @@
 import base64
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -13,20 +14,28 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from flux_components.options import age
 
-Identities = Sequence[X25519PrivateKey]
-
 _IDENTITY = re.compile(rb"^\s*(AGE-SECRET-KEY-1[02-9AC-HJ-NP-Z]{58})\s*$", re.MULTILINE)
 _ARMOR = re.compile(r"-----(BEGIN|END) AGE ENCRYPTED FILE-----")
 _STANZA = re.compile(rb"^-> X25519 (\S{43})\n(\S{43})$", re.MULTILINE)
 _HEADER_END = re.compile(rb"\n--- \S{43}\n")
 
 
-def identities_in(secret: Mapping[str, bytes]) -> Identities:
-    keys = (key for name, content in secret.items() if name.endswith(".agekey") for key in _IDENTITY.findall(content))
-    return [age.key_of(key.decode()) for key in keys]
+@dataclass(frozen=True, repr=False)
+class Identities:
+    held: Sequence[X25519PrivateKey]
+    taken: Sequence[X25519PrivateKey]
+    """Those that Flux has now, and will not have after this run."""
 
 
-def decrypt(armored: str, identities: Identities) -> bytes | None:
+def identities_in(secret: Mapping[str, bytes], taken: Collection[bytes] = ()) -> Identities:
+    return Identities(_keys([content for name, content in secret.items() if name.endswith(".agekey")]), _keys(taken))
+
+
+def _keys(texts: Collection[bytes]) -> list[X25519PrivateKey]:
+    return [age.key_of(key.decode()) for text in texts for key in _IDENTITY.findall(text)]
+
+
+def decrypt(armored: str, identities: Sequence[X25519PrivateKey]) -> bytes | None:
     """None if none of them opens it."""
     try:
         header, payload = _HEADER_END.split(base64.b64decode(_ARMOR.sub("", armored)), maxsplit=1)

@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -43,6 +43,7 @@ class Builder:
         variables: Mapping[str, Variable],
         decryption_keys: Mapping[str, bytes] | None,
         is_strict: bool,
+        keys_taken: Collection[bytes] = (),
     ) -> tuple[Built, ...]:
         """Raises `NotForeseenError`, or one of its subclasses where Flux is certain to fail.
 
@@ -50,10 +51,11 @@ class Builder:
             variables: Those of `substituteFrom` and `substitute`, merged.
             decryption_keys: The data of the Secret that `spec.decryption` names, if that could be read.
             is_strict: The controller's `StrictPostBuildSubstitutions`.
+            keys_taken: The age keys that the run takes out of that Secret.
         """
         spec = kustomization["spec"]
         decrypts = at(spec, ("decryption", "provider")) == "sops"
-        identities = age.identities_in(decryption_keys or {})
+        identities = age.identities_in(decryption_keys or {}, keys_taken)
         is_forced = at(spec, ("postBuild", "substituteStrategy")) == "Always"
         with limits.timed():
             layout = lay_out(self._tree(artifact), spec)

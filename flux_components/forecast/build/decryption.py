@@ -8,7 +8,7 @@ from flux_components.forecast.build import age, limits, sops
 from flux_components.forecast.build.identity import checked_ref
 from flux_components.forecast.build.layout import Decryptable
 from flux_components.forecast.build.tree import shown
-from flux_components.forecast.outcomes import Built, FluxFailsError, NotForeseenError
+from flux_components.forecast.outcomes import Built, FluxFailsError, KeyTakenError, NotForeseenError
 from flux_components.model.objects import Object
 from flux_components.render import go_yaml
 from flux_components.render.field_paths import IDENTITY, at, leaves, spelt
@@ -100,7 +100,11 @@ def decrypt_object(built: Built, identities: age.Identities) -> Built:
 
 def _decrypt_whole(built: Built, identities: age.Identities) -> Built:
     item, fields = built.item, sops.encrypted_fields(built.item)
-    if not (key := sops.data_key(item["sops"], identities)):
+    try:
+        key = sops.data_key(item["sops"], identities)
+    except sops.LockedOutError:
+        raise KeyTakenError(checked_ref(item)) from None
+    if not key:
         if any("ENC[AES256_GCM," in str(at(item, path)) for path in IDENTITY):
             raise NotForeseenError(f"the kind or name of one of its objects {_NO_KEY}")
         readable = {name: value for name, value in item.items() if name != "sops"}
@@ -138,5 +142,7 @@ def _open(
 ) -> sops.Opened | None:
     try:
         return sops.open_file(content, format, output, identities)
+    except sops.LockedOutError:
+        raise KeyTakenError(name) from None
     except sops.DamagedError:
         raise FluxFailsError(f"{name} has a value that was moved or changed after its encryption") from None

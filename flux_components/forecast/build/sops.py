@@ -41,6 +41,10 @@ class DamagedError(Exception):
     """The right key does not open a value."""
 
 
+class LockedOutError(Exception):
+    """Only a key that the run takes away opens it."""
+
+
 @dataclass(frozen=True, repr=False)
 class Opened:
     documents: list[Object]
@@ -65,8 +69,12 @@ def data_key(metadata: Any, identities: age.Identities) -> bytes | None:
     """None where it takes another kind of key, or several."""
     if isinstance(groups := at(metadata, ("key_groups",)), list) and groups:
         metadata = groups[0] if len(groups) == 1 else None
-    wrapped = (value for path, value in leaves(at(metadata, ("age",))) if path[-1:] == ("enc",))
-    return next(filter(None, (age.decrypt(str(value), identities) for value in wrapped)), None)
+    wrapped = [(path[0], str(value)) for path, value in leaves(metadata) if path[-1:] == ("enc",)]
+    for_age = [value for kind, value in wrapped if kind == "age"]
+    key = next(filter(None, (age.decrypt(value, identities.held) for value in for_age)), None)
+    if not key and len(for_age) == len(wrapped) and any(age.decrypt(value, identities.taken) for value in for_age):
+        raise LockedOutError
+    return key
 
 
 def decrypt(value: Any, key: bytes, keys_above: str = "", errors: str = "replace") -> Any:
@@ -98,10 +106,11 @@ def open_file(content: bytes, format: Format, output: Format, identities: age.Id
     documents: list[Any] = []
     if format == "dotenv":
         pairs = dotenv_pairs(content)
-        wrapped = [{"enc": value} for name, value in pairs if re.fullmatch(r"sops_age__list_\d+__map_enc", name)]
-        documents = [
-            {name: value for name, value in pairs if not name.startswith("sops_")} | {"sops": {"age": wrapped}}
-        ]
+        wrapped: dict[str, list[Object]] = {}
+        for name, value in pairs:
+            if found := re.fullmatch(r"sops_(\w+?)__list_\d+__map_enc", name):
+                wrapped.setdefault(found[1], []).append({"enc": value})
+        documents = [{name: value for name, value in pairs if not name.startswith("sops_")} | {"sops": wrapped}]
     elif format != "ini":
         try:
             documents = bounded_yaml.load(content, only_true_and_false=True)
