@@ -113,7 +113,8 @@ def _compared(
         offered = {} if is_left_to_git and wanted.writer.has_run else wanted.files
         missing = {name: content for name, content in offered.items() if name not in folder.root}
         seeds = reader.listed(Repository(branch, folder.missing_kustomization()), missing)
-        wanted = run.memory(Publications).wanted[new.cluster] = replace(wanted, files=seeds)
+        leaving = wanted.files if old and not old.managed_by_git else {}
+        wanted = run.memory(Publications).wanted[new.cluster] = replace(wanted, files=seeds, leaving_to_git=leaving)
     plan = plan_edits(str(place), folder, wanted) if wanted else FolderPlan({})
     if wanted:
         run.memory(Publications).edits[new.cluster] = plan.edits

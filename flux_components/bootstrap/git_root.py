@@ -1,11 +1,13 @@
 """Writes a root's folder in Git, and deletes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from flux_components.bootstrap import (
     file_changes,
+    git_managed,
     pause,
+    root_files,
     write_rules,
 )
 from flux_components.bootstrap.published_folder import PublishedFolder
@@ -35,6 +37,8 @@ class Wanted:
     variables: str | None = None
     only_seeds: bool = False
     """Whether Git manages Flux, so that a file which it holds stays as it is."""
+    leaving_to_git: Files = field(default_factory=dict)
+    """The program's files, in the run that switches to that."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def plan_edits(name: str, folder: PublishedFolder, wanted: Wanted) -> FolderPlan
     """Ask again for the very commit that ours follows, so that the verdict holds in a race too."""
     writer = wanted.writer
     if wanted.only_seeds:
-        return FolderPlan(folder.seeds(wanted.files, writer.stacks[0], writer.state))
+        return FolderPlan(folder.seeds(wanted.files, writer.stacks[0], writer.state) | _handing_over(folder, wanted))
     edits = folder.edits(wanted.files, None if writer.generation else writer.stacks[0], writer.state)
     if not folder.changes_root(edits):
         return FolderPlan(edits)
@@ -69,6 +73,19 @@ def plan_edits(name: str, folder: PublishedFolder, wanted: Wanted) -> FolderPlan
     is_by_name_alone = write_rules.check_folder(name, folder.root, wanted.files, writer, difference)
     write_rules.check_release(name, folder.root, wanted.files, writer)
     return FolderPlan(edits, is_by_name_alone)
+
+
+def _handing_over(folder: PublishedFolder, wanted: Wanted) -> dict[str, bytes]:
+    """Pulumi will no longer remove what leaves our files, so Flux must. A file that someone has changed is theirs."""
+    present, writer = folder.root, wanted.writer
+    ours = {
+        name: git_managed.as_seeded(content)
+        for name, content in wanted.leaving_to_git.items()
+        if root_files.are_same_objects(present.get(name, b""), content)
+    }
+    if not ours or root_files.generation_of(present) or not write_rules.may_delete_files(present, writer):
+        return {}
+    return folder.edits(ours, writer.stacks[0] if root_files.SYNC_FILE in ours else None, writer.state)
 
 
 def planned_edits(run: Run, record: PublishRecord) -> Mapping[str, bytes] | None:

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import pulumi
 
+from flux_components.bootstrap.git_managed import as_seeded
 from flux_components.bootstrap.published_folder import fingerprint
 from flux_components.clients import cache
 from flux_components.components.children import sync as syncing
@@ -141,7 +142,7 @@ class FluxBootstrapGit(Installer, InstallAttributes):
         files, access = plan.publication.files(), _git_access(parent, plan, git)
 
         root = Ref.of(plan.root.kustomization).stored
-        to_delete = _files_to_delete(git, settings.namespace, files, access)
+        to_delete = _files_to_delete(git, settings.namespace, files, access, is_gits)
         children = claim_install(
             parent, settings, plan.install, plan.contents, root=root, managed_by_git=is_gits or None, **to_delete
         )
@@ -184,13 +185,16 @@ def _git_access(parent: Parent, plan: BootstrapPlan, git: GitPublishing) -> pulu
     )
 
 
-def _files_to_delete(git: GitPublishing, namespace: pulumi.Input[str], files: _Files, access: object) -> dict[str, Any]:
+def _files_to_delete(
+    git: GitPublishing, namespace: pulumi.Input[str], files: _Files, access: object, is_gits: bool
+) -> dict[str, Any]:
     """The claim holds a Git credential only if destroy needs one."""
     if not git.deletes_files:
         return {}
+    as_written = as_seeded if is_gits else bytes
     published = inputs(
         **_place(git, namespace),
-        fingerprints=files.apply(lambda known: {name: fingerprint(text) for name, text in known.items()}),
+        fingerprints=files.apply(lambda known: {name: fingerprint(as_written(known[name])) for name in known}),
         message=lift(_message, "Remove Flux from", git.path, None, git.commit.message_appendix),
     )
     return {"published_files": published, "git_access": access}

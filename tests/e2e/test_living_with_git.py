@@ -5,6 +5,7 @@ import json
 import pytest
 
 from flux_components import Controllers, render
+from flux_components.model.objects import PRUNE
 from flux_components.render.text import to_yaml
 from tests.e2e import story
 from tests.e2e.other_tools import flux_bootstrap
@@ -186,14 +187,20 @@ def test_flux_passes_to_git_and_back_with_no_restart(cluster, git, stack):
         controllers=Controllers(tolerations=[{"key": "${word}", "operator": "Exists"}],
                                 service_account_annotations={"example.test/word": "${word}"})"""
     stack.bootstrap(options).up()
-    installed, seeded, history = flux_objects(cluster), git.files()[COMPONENTS], git.log()
+    installed, history = flux_objects(cluster), git.log()
 
     previewed = stack.bootstrap(f"{options}, {BY_GIT}").preview("--diff")
     assert [step for step in previewed.losses if step.type.startswith("kubernetes:")] == []
     assert "hunter2" not in previewed.output + stack.up("--diff").output + stack.state()
-    assert (flux_objects(cluster), rollouts(cluster), git.log()) == (installed, [1] * 4, history)
+    assert reconcile(cluster)["status"] == "True"
+    assert (flux_objects(cluster), rollouts(cluster), git.log()[1:]) == (installed, [1] * 4, history)
     stack.up("--expect-no-changes")
+    # Only Flux can now remove a sync or a further controller.
+    live = [*cluster.list("Deployment", "flux-system"), *cluster.list("Kustomization")]
+    unprunable = {item["metadata"]["name"] for item in live if PRUNE in item["metadata"]["annotations"]}
+    assert unprunable == {"source-controller", "kustomize-controller", "flux-system"}
 
+    seeded = git.files()[COMPONENTS]
     commit_and_settle(cluster, git, from_the_bot("2.8.8"))
     assert "tolerations" not in pod_spec(cluster)
     commit_and_settle(cluster, git, {COMPONENTS: seeded})
@@ -223,6 +230,10 @@ def test_a_handover_that_fails_halfway_deletes_nothing(cluster, git, stack):
     assert flux_objects(cluster) == installed
     stack.destroy(fails=True).says("protected")
     assert flux_objects(cluster) == installed
+
+    stack.bootstrap(f"{BY_GIT}, delete_files=True").up()
+    stack.destroy()
+    assert COMPONENTS not in git.files()
 
 
 @pytest.mark.matrix
