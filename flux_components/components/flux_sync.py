@@ -26,7 +26,7 @@ from flux_components.options.settings import (
     lifecycle_settings,
     refuse_interval_of_shared_source,
 )
-from flux_components.options.sources import Source, SourceMaker, SourceRef, any_source
+from flux_components.options.sources import Source, SourceMaker, SourceRef, any_source, of_manifests
 from flux_components.program import Program
 from flux_components.render.lockdown import exempt_from_lockdown
 from flux_components.render.placeholders import NAME_PLACEHOLDER, NAMESPACE_PLACEHOLDER, Placeholders
@@ -150,7 +150,7 @@ class FluxSync(pulumi.ComponentResource):
 def _source(value: Any) -> Source | SourceRef | FluxSync:
     """A sync that is given stands for the one that makes its source."""
     if not isinstance(value, FluxSync):
-        return value if isinstance(value, SourceRef) else any_source("source", value)
+        return of_manifests("source", value) if isinstance(value, SourceRef) else any_source("source", value)
     if value._objects.source or value._owner_of_source:
         return value._owner_of_source or value
     raise OptionError("source", f'"{value.pulumi_resource_name}" makes no source. Pass the same SourceRef instead.')

@@ -13,7 +13,7 @@ from flux_components.options.inputs import plain, refuse_unknown
 from flux_components.options.kustomization import Dependency, dependency
 from flux_components.options.scalars import instance_of
 from flux_components.options.settings import DeliverySettings, delivery_settings
-from flux_components.options.sources import Source, SourceMaker, SourceRef, any_source, kind_of
+from flux_components.options.sources import Source, SourceMaker, SourceRef, any_source, kind_of, of_manifests
 
 
 @dataclass(frozen=True, init=False)
@@ -52,7 +52,7 @@ class Sync:
             "after": tuple(other.name for other in dependencies if other.namespace is None),
             "dependencies": dependencies,
             "source": None if isinstance(source, SourceRef | None) else any_source("Sync.source", source),
-            "source_ref": source if isinstance(source, SourceRef) else None,
+            "source_ref": of_manifests("Sync.source", source) if isinstance(source, SourceRef) else None,
             "settings": delivery_settings(args),
             "arguments": args,
         }

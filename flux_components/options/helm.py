@@ -83,8 +83,8 @@ class HelmReleaseArgs(LifecycleArgs, total=False):
     Attributes:
         source: Where the chart is: an `OciSource` of the chart itself, a `HelmSource`, a `GitSource`, a `BucketSource`
             or a `SourceRef`.
-        chart: Its name in a `HelmSource`, or its folder in Git or a bucket.
-        version: Its version in a `HelmSource`, or a range. Other sources choose theirs by their ref.
+        chart: Its name in a Helm repository, or its folder in Git or a bucket.
+        version: Its version in a Helm repository, or a range. Other sources choose theirs by their ref.
         values: The chart's values, with Outputs at any depth. Secret ones are kept in a Secret.
         values_from: ConfigMaps and Secrets with further values, each a `ValuesFrom`. A later one wins, and `values`
             wins over all.
@@ -144,8 +144,9 @@ def helm_release_settings(arguments: Mapping[str, Any]) -> HelmReleaseSettings:
     given = Given(arguments)
     kinds = instance_of(OciSource, HelmSource, GitSource, BucketSource, SourceRef)
     source = given.plain("source", kinds) or kinds("source", None)
-    if isinstance(source, HelmSource):
-        check_given(arguments, "a HelmSource", needed=("chart", "version"), idle=("reconcile_strategy",))
+    if is_helm_repository(source):
+        case = "a HelmSource" if isinstance(source, HelmSource) else "a HelmRepository"
+        check_given(arguments, case, needed=("chart", "version"), idle=("reconcile_strategy",))
     elif is_chart_itself(source):
         check_given(arguments, "a source that is the chart itself", idle=("chart", "version", "reconcile_strategy"))
         if isinstance(source, OciSource) and (source.ignore or source.layer_operation == "extract"):
@@ -154,7 +155,7 @@ def helm_release_settings(arguments: Mapping[str, Any]) -> HelmReleaseSettings:
         check_given(arguments, "a chart in Git or a bucket", needed=("chart",), idle=("version",))
     settings = HelmReleaseSettings(
         source=source,
-        chart=given.input("chart", chart_name if isinstance(source, HelmSource) else scalars.source_path),
+        chart=given.input("chart", chart_name if is_helm_repository(source) else scalars.source_path),
         version=given.input("version", scalars.text),
         values=chart_values(arguments.get("values")),
         values_from=given.plain("values_from", each(record(ValuesFrom)), ()),
@@ -173,6 +174,10 @@ def helm_release_settings(arguments: Mapping[str, Any]) -> HelmReleaseSettings:
     if settings.create_namespace and settings.target_namespace is None:
         raise OptionError("create_namespace", "has no effect without target_namespace. Pass that too, or drop it.")
     return settings
+
+
+def is_helm_repository(source: ChartSource) -> bool:
+    return isinstance(source, HelmSource) or (isinstance(source, SourceRef) and source.kind == "HelmRepository")
 
 
 def is_chart_itself(source: ChartSource) -> bool:

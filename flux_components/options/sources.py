@@ -418,21 +418,29 @@ class SourceRef(Value):
     """A source object that exists apart from this sync, and that the sync neither changes nor deletes.
 
     Args:
-        kind: `"GitRepository"`, `"OCIRepository"`, `"Bucket"` or, from Flux 2.7, `"ExternalArtifact"`.
+        kind: `"GitRepository"`, `"OCIRepository"`, `"Bucket"` or, from Flux 2.7, `"ExternalArtifact"`. For a chart,
+            also `"HelmRepository"`.
         name: Its name.
         namespace: Its namespace, if it is not the sync's.
     """
 
-    kind: Literal["GitRepository", "OCIRepository", "Bucket", "ExternalArtifact"]
+    kind: Literal["GitRepository", "OCIRepository", "Bucket", "ExternalArtifact", "HelmRepository"]
     name: pulumi.Input[str]
     _: KW_ONLY
     namespace: pulumi.Input[str] | None = None
 
     def __post_init__(self) -> None:
-        kinds = scalars.one_of_kinds("GitRepository", "OCIRepository", "Bucket", "ExternalArtifact")
+        kinds = scalars.one_of_kinds("GitRepository", "OCIRepository", "Bucket", "ExternalArtifact", "HelmRepository")
         self._set("kind", kinds(self._argument("kind"), self.kind))
         self._required("name", scalars.object_name)
         self._optional("namespace", scalars.namespace_name)
+
+
+def of_manifests(argument: str, source: SourceRef) -> SourceRef:
+    """For a sync."""
+    if source.kind == "HelmRepository":
+        raise OptionError(argument, "a HelmRepository holds charts, and no manifests. Pass it to a FluxHelmRelease.")
+    return source
 
 
 def kind_of(source: Source) -> Literal["GitRepository", "OCIRepository", "Bucket"]:

@@ -9,7 +9,7 @@ import pulumi
 from flux_components.model.marks import PRUNE_ON_DESTROY
 from flux_components.model.objects import CHART_LAYER, HELM_API, SOURCE_API
 from flux_components.model.secrecy import NO_VALUES
-from flux_components.options.helm import HelmReleaseSettings, HelmSource, is_chart_itself
+from flux_components.options.helm import HelmReleaseSettings, HelmSource, is_chart_itself, is_helm_repository
 from flux_components.options.settings import LifecycleSettings
 from flux_components.options.sources import OciSource, SourceRef
 from flux_components.render import secrets
@@ -120,7 +120,7 @@ def _chart(objects: HelmObjects, settings: HelmReleaseSettings) -> Manifest:
     )
     if is_chart_itself(source):
         return {"chartRef": named}
-    strategy = None if isinstance(source, HelmSource) else settings.reconcile_strategy or "Revision"
+    strategy = None if is_helm_repository(source) else settings.reconcile_strategy or "Revision"
     spec = {"chart": settings.chart, "version": settings.version, "reconcileStrategy": strategy, "sourceRef": named}
     return {"chart": {"spec": without_none(spec)}}
 

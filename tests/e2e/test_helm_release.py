@@ -124,7 +124,11 @@ def test_charts_from_three_kinds_of_source_are_installed_upgraded_guarded_and_re
         before[2],
     ]
 
-    program(stack, web=web("1.1.0")).up().says("Flux will then upgrade, in place, the Helm release default/web")
+    shared = 'source=SourceRef("HelmRepository", web.object_name), chart="web", version="1.0.0"'
+    program(stack, web=web("1.1.0"), twin=shared).up().says(
+        "Flux will then upgrade, in place, the Helm release default/web"
+    )
+    assert stack.outputs() == {"web": "1.1.0", "twin": "1.0.0"} and len(cluster.list("HelmRepository")) == 1
     assert uid(cluster.get("Deployment", "web", "default")) == before[0]
 
 

@@ -131,6 +131,7 @@ BAD_FOR_A_RELEASE = [
     (IN_GIT | {"chart": "../web"}, "chart: .* not a folder inside the source"),
     (IN_GIT | {"version": "1.0.0"}, "version: has no effect"),
     ({"source": SourceRef("OCIRepository", "web"), "chart": "web"}, "chart: has no effect"),
+    ({"source": SourceRef("HelmRepository", "web"), "chart": "web"}, "version: is required for a HelmRepository"),
     (INDEXED | {"reconcile_strategy": "Revision"}, "reconcile_strategy: has no effect"),
     (INDEXED | {"create_namespace": True}, "create_namespace: has no effect without target_namespace"),
     (INDEXED | {"object_name": "x" * 54}, "release_name: is needed"),

@@ -137,6 +137,8 @@ MISTAKES = [
     (lambda: instance("2.8.x", source=GIT, build_metadata="originAnnotations"), "build_metadata", "2.9"),
     (lambda: instance(source=GIT, suspend=True), "suspend", "FluxSync"),
     (lambda: instance(source=SourceRef("Bucket", "b")), "source", "GitSource(...)"),
+    (lambda: FluxSync("a", namespace="a", source=SourceRef("HelmRepository", "b")), "source", "FluxHelmRelease"),
+    (lambda: Sync("a", source=SourceRef("HelmRepository", "b")), "Sync.source", "FluxHelmRelease"),
     (lambda: instance(force=True), "force", "without source"),
     (lambda: bootstrap(syncs=[Sync("a", interval="5m")]), "interval", "shares"),
     (lambda: bootstrap(health_checks=True, syncs=[Sync("a", after="flux-system")]), "syncs", "waits for it"),
