@@ -16,31 +16,36 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+_STARTED_BY_PULUMI = ("pulumi-language-python-exec", "pulumi.dynamic")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def load(module: str) -> ModuleType:
-    """The interpreter is left as it was found."""
     if "exec" in vars(dataclasses):
         return importlib.import_module(module)
+    _collect_seldom()
     file = Path(importlib.util.cache_from_source(__file__)).with_suffix(".dataclasses")
     compiled = _read(file)
-    count, was_collecting = len(compiled), gc.isenabled()
+    count = len(compiled)
 
     def run(text: str, *scopes: Any) -> None:
         if text not in compiled:
             compiled[text] = compile(text, "<string>", "exec")
         exec(compiled[text], *scopes)
 
-    # An import makes many objects and no garbage.
-    gc.disable()
     vars(dataclasses)["exec"] = run
     try:
         return importlib.import_module(module)
     finally:
         vars(dataclasses).pop("exec", None)
-        if was_collecting:
-            gc.enable()
         if len(compiled) > count and not sys.dont_write_bytecode:
             _write(file, compiled)
+
+
+def _collect_seldom() -> None:
+    """A run makes many objects and little garbage. A process that Pulumi did not start for one run is left as it is."""
+    if any(word.endswith(_STARTED_BY_PULUMI) for word in sys.orig_argv[:4]):
+        gc.set_threshold(max(gc.get_threshold()[0], _OBJECTS_BETWEEN_COLLECTIONS))
 
 
 def _read(file: Path) -> dict[str, CodeType]:

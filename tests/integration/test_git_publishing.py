@@ -84,6 +84,14 @@ def test_no_difference_is_no_commit(git, remote):
     assert (git.log(), git.ssh_connections) == ([tip], 1)
 
 
+def test_only_a_file_that_is_not_as_expected_costs_a_connection(git, remote):
+    git.commit({"flux/a": b"a", "flux/b": b"edited"})
+    with snapshot(remote, "main") as current:
+        current.expect([b"a", b"b"])
+        assert (current.read(["flux/a"]), git.ssh_connections) == ({"flux/a": b"a"}, 1)
+        assert (current.read(["flux"]), git.ssh_connections) == ({"flux/a": b"a", "flux/b": b"edited"}, 2)
+
+
 def test_a_snapshot_reads_files_and_folders_as_they_were_with_one_connection_a_call(git, remote):
     git.commit({"flux/a": "first"})
     tip = git.commit({"flux/a": "a", "flux/deep/b": "b", "fluxed": "c", "other": "d"})

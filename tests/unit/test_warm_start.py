@@ -12,10 +12,10 @@ from flux_components.render import text
 
 IMPORT = """
 import dataclasses, gc, sys
-compiled = []
+compiled, thresholds = [], gc.get_threshold()
 sys.addaudithook(lambda event, given: event == "compile" and compiled.append(str(given[0])))
 from flux_components import Image
-assert gc.isenabled() and "exec" not in vars(dataclasses)
+assert gc.get_threshold() == thresholds and "exec" not in vars(dataclasses)
 assert Image("a", new_tag="1") == dataclasses.replace(Image("a", new_tag="2"), new_tag="1") != Image("b", new_tag="1")
 print(sum("__create_fn__" in source for source in compiled))
 """

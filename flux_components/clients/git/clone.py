@@ -5,7 +5,7 @@ import hashlib
 import random
 import time
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from flux_components.clients.git import access, failures, http_access, ssh_access
@@ -49,6 +49,7 @@ class Clone:
         self.url = remote.url
         self._workspace = workspace
         self._refspecs: list[str] = []
+        self._expected: dict[str, bytes] = {}
         # By hand, since `git init` would cost a process and bring in the user's templates.
         repository = str(workspace.write("clone/HEAD", "ref: refs/heads/flux-components/unborn\n").parent)
         workspace.write("clone/config", "[core]\nrepositoryformatversion = 1\nbare = true\n")
@@ -79,9 +80,14 @@ class Clone:
         found = {branch: tips[ref] for branch in branches if (ref := f"refs/heads/{branch}") in tips}
         return Tips(found, tips.get(_DEFAULT_BRANCH))
 
+    def expect(self, contents: Iterable[bytes]) -> None:
+        """A file that has one of these contents, as its ID tells, need not be fetched."""
+        self._expected |= {object_id("blob", content): content for content in contents}
+
     def read(self, object_ids: Collection[str]) -> dict[str, bytes]:
         """The content of objects. Those not yet here are fetched in one connection."""
-        found = self._read_present(object_ids)
+        found = {name: self._expected[name] for name in object_ids if name in self._expected}
+        found |= self._read_present([name for name in object_ids if name not in found])
         if missing := set(object_ids) - found.keys():
             self._fetch_files(missing)
             found |= self._read_present(missing)

@@ -42,6 +42,10 @@ class Snapshot:
         """It costs another connection."""
         return self._clone.last_change(self.base, path) if self.base else None
 
+    def expect(self, contents: Iterable[bytes]) -> None:
+        """Reading files that turn out to have these contents then costs no connection."""
+        self._clone.expect(contents)
+
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Every regular file at or under these paths, by its full path."""
         files = self.tree.files_under({names.split_path(path) for path in paths})

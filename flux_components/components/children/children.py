@@ -1,5 +1,6 @@
 """Makes the children of a component that has its claim, each with its marks and resource options."""
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -29,6 +30,7 @@ from flux_components.steps.claim import Claim
 from flux_components.steps.step import StepResource
 
 S = TypeVar("S", bound=StepResource)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -133,9 +135,14 @@ class Children:
         final = self.final(manifest)
         return self.placeholders.resolve(manifest) if final is None else final.apply(self.placeholders.resolve)
 
+    def all_as_applied(self, manifests: Iterable[Manifest], then: Callable[[list[Manifest]], T]) -> pulumi.Output[T]:
+        """They travel as text, since `Output.all` would make several Outputs of every field."""
+        texts = pulumi.Output.all(*(self.as_applied(item).apply(json.dumps) for item in manifests))
+        return texts.apply(lambda known: then([*map(json.loads, known)]))
+
     def digest(self, manifests: Iterable[Manifest]) -> pulumi.Output[str]:
         """Changes whenever one of the objects does."""
-        return pulumi.Output.all(*map(self.as_applied, manifests)).apply(json_digest)
+        return self.all_as_applied(manifests, json_digest)
 
     async def _verdict(self, manifest: Manifest, token: str, child: str) -> Verdict:
         """A child that is replaced is deleted first, or the provider would apply the new one and then delete that."""

@@ -68,8 +68,9 @@ def make_sync_ready(
 
 def asked_for(children: Children, manifests: Iterable[Manifest]) -> pulumi.Output[dict[str, Choices]]:
     """Has a step make sure that these objects' refs and releases are the ones in effect."""
-    applied = pulumi.Output.all(*map(children.as_applied, filter(None, manifests)))
-    return applied.apply(lambda known: {Ref.of(item).stored: choices_of(item) for item in known})
+    return children.all_as_applied(
+        filter(None, manifests), lambda known: {Ref.of(item).stored: choices_of(item) for item in known}
+    )
 
 
 def _stored_source(children: Children, kustomization: Manifest) -> Any:
