@@ -85,7 +85,7 @@ def test_no_difference_is_no_commit(git, remote):
 
 
 def test_only_a_file_that_is_not_as_expected_costs_a_connection(git, remote):
-    git.commit({"flux/a": b"a", "flux/b": b"edited"})
+    git.commit({"flux/a": "a", "flux/b": "edited"})
     with snapshot(remote, "main") as current:
         current.expect([b"a", b"b"])
         assert (current.read(["flux/a"]), git.ssh_connections) == ({"flux/a": b"a"}, 1)
