@@ -1,7 +1,7 @@
 """Times each component's whole life beside the flux CLI, and beside an empty Pulumi program.
 
 `./dev bench peers [ROUNDS [JOB...]]`. Each side of a pair gets a fresh cluster, and the two take turns to go first.
-A bare program with none of our code gives the floor of the idle runs.
+A bare program with none of our code gives the floor of the idle runs, and of a destroy.
 """
 
 import contextlib
@@ -25,8 +25,8 @@ ROUNDS = 5
 IDLE_TARGET = 2.0
 DESTROY_TARGET = 1.1
 IDLE = {"preview": stacks.preview, "`up` with no changes": stacks.idle_up}
-# What Pulumi takes for any program of our shape: the provider, plain objects, and the process of dynamic resources.
-# Like us, it does not import the provider's SDK.
+# What Pulumi takes for any program of our shape: the provider, a namespace, plain objects, and the process of dynamic
+# resources. Like us, it does not import the provider's SDK.
 BARE_PROGRAM = """\
 import pulumi
 from pulumi import dynamic
@@ -45,7 +45,8 @@ class Step(dynamic.Resource):
 
 step = Step(Nothing(), "step", {{}})
 options = pulumi.ResourceOptions(provider=pulumi.ProviderResource("kubernetes", "cluster"), depends_on=[step])
-for number in range({objects}):
+pulumi.CustomResource("kubernetes:core/v1:Namespace", "own", dict(apiVersion="v1", kind="Namespace"), options)
+for number in range({objects} - 1):
     inputs = dict(apiVersion="v1", kind="ConfigMap", metadata=dict(namespace="default"))
     pulumi.CustomResource("kubernetes:core/v1:ConfigMap", f"object-{{number}}", inputs, options)
 """
@@ -127,7 +128,7 @@ def ours(job_class, with_floor):
         # The API server builds this for the first client that asks after new CRDs, and for no later one.
         cluster.kubectl("get", "--raw", "/openapi/v2")
         costs |= {(side, work): cost(command, sides[side]) for work, command in IDLE.items() for side in sides}
-        costs["ours", "destroy"] = cost(stacks.destroy, stack)
+        costs |= {(side, "destroy"): cost(stacks.destroy, sides[side]) for side in sides if side != "peer"}
         assert cluster.get("Namespace", "flux-system") is None
         return costs
 
