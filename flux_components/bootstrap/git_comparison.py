@@ -12,7 +12,7 @@ from flux_components.bootstrap import (
     root_files,
     write_rules,
 )
-from flux_components.bootstrap.git_root import FolderPlan, Publications, Wanted, plan_edits, wanted_by
+from flux_components.bootstrap.git_root import FolderPlan, Publications, Wanted, as_committed, plan_edits, wanted_by
 from flux_components.bootstrap.handover import Starts
 from flux_components.bootstrap.overlay import Kustomize
 from flux_components.bootstrap.published_folder import PublishedFolder
@@ -105,6 +105,8 @@ def _compared(
     new: PublishRecord,
 ) -> PublishRecord:
     place = reader.place
+    if wanted:
+        branch.expect(as_committed(wanted))
     folder = PublishedFolder(branch, place.folder)
     is_left_to_git = bool(new.managed_by_git) and reader.finds_flux_running(wanted.writer if wanted else None)
     if wanted and wanted.only_seeds:

@@ -10,8 +10,8 @@ from flux_components.bootstrap import (
     root_files,
     write_rules,
 )
-from flux_components.bootstrap.published_folder import PublishedFolder
-from flux_components.bootstrap.root_files import Files
+from flux_components.bootstrap.published_folder import OUR_FILES, PublishedFolder, listing_of
+from flux_components.bootstrap.root_files import SYNC_FILE, Files, with_writer
 from flux_components.bootstrap.write_rules import Writer
 from flux_components.clients import cache, git
 from flux_components.errors import DistributionError
@@ -86,6 +86,12 @@ def _handing_over(folder: PublishedFolder, wanted: Wanted) -> dict[str, bytes]:
     if not ours or root_files.generation_of(present) or not write_rules.may_delete_files(present, writer):
         return {}
     return folder.edits(ours, writer.stacks[0] if root_files.SYNC_FILE in ours else None, writer.state)
+
+
+def as_committed(wanted: Wanted) -> list[bytes]:
+    """What the folder's files hold after our commit, unless someone has had a hand in them."""
+    sync = with_writer(wanted.files.get(SYNC_FILE, b""), wanted.writer.stacks[0], wanted.writer.state)
+    return [*wanted.files.values(), sync, listing_of(OUR_FILES)]
 
 
 def planned_edits(run: Run, record: PublishRecord) -> Mapping[str, bytes] | None:

@@ -6,7 +6,6 @@ So that code is kept beside those files, by its text.
 
 import contextlib
 import dataclasses
-import gc
 import importlib
 import importlib.util
 import marshal
@@ -16,14 +15,14 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-_STARTED_BY_PULUMI = ("pulumi-language-python-exec", "pulumi.dynamic")
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# The two processes that Pulumi starts for one run.
+IS_PROGRAM_PROCESS = any(word.endswith("pulumi-language-python-exec") for word in sys.orig_argv[:4])
+IS_STEPS_PROCESS = "pulumi.dynamic" in sys.orig_argv[:4]
 
 
 def load(module: str) -> ModuleType:
     if "exec" in vars(dataclasses):
         return importlib.import_module(module)
-    _collect_seldom()
     file = Path(importlib.util.cache_from_source(__file__)).with_suffix(".dataclasses")
     compiled = _read(file)
     count = len(compiled)
@@ -40,12 +39,6 @@ def load(module: str) -> ModuleType:
         vars(dataclasses).pop("exec", None)
         if len(compiled) > count and not sys.dont_write_bytecode:
             _write(file, compiled)
-
-
-def _collect_seldom() -> None:
-    """A run makes many objects and little garbage. A process that Pulumi did not start for one run is left as it is."""
-    if any(word.endswith(_STARTED_BY_PULUMI) for word in sys.orig_argv[:4]):
-        gc.set_threshold(max(gc.get_threshold()[0], _OBJECTS_BETWEEN_COLLECTIONS))
 
 
 def _read(file: Path) -> dict[str, CodeType]:

@@ -5,5 +5,6 @@ Stacks store each provider's module path and class name, and its inputs and outp
 
 from flux_components.clients import imports
 
-# A run's first step, which brings in most of what the others need.
-imports.load("flux_components.steps.claim")
+if imports.IS_STEPS_PROCESS:
+    # A run's first step, which brings in most of what the others need.
+    imports.load("flux_components.steps.claim")

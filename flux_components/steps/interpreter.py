@@ -4,12 +4,12 @@ Pulumi finds a program's environment by its toolchain, but that of dynamic provi
 for it, since a destroy runs no program. Its own error advises a second environment.
 """
 
-import asyncio
 import contextlib
 import functools
 import os
 import shutil
 import sys
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,34 +20,24 @@ from pulumi.runtime.proto import resource_pb2
 
 from flux_components import bounded_yaml, pulumi_internals
 from flux_components.clients import processes
-from flux_components.errors import OptionError
-from flux_components.program import Program
+from flux_components.errors import FluxError, OptionError
 
 _FIND_PACKAGE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('flux_components'))"
 
 
-def start_steps() -> None:
-    """Their process takes as long to start as the program takes to make its children, so both happen at once."""
-    check_project(pulumi.get_root_directory())
-    program = Program.current()
-    if not program.is_mocked and not program.host:
-        program.memory(_Start)
+def start_early() -> None:
+    """The process then starts while the program is still loading. If it cannot, the first step says why."""
+    monitor: Any = pulumi_internals.monitor()
 
+    def call() -> None:
+        # The engine starts a provider for any call of a function, even one that does not exist.
+        with contextlib.suppress(grpc.RpcError):
+            monitor.Invoke(resource_pb2.ResourceInvokeRequest(tok="pulumi-python:flux-components:start"), timeout=60)
 
-class _Start:
-    """The engine starts a provider for any call of a function, here one that does not exist."""
-
-    def __init__(self) -> None:
-        monitor: Any = pulumi_internals.monitor()
-
-        def call() -> None:
-            # If the process does not start, the first step says why.
-            with contextlib.suppress(grpc.RpcError):
-                monitor.Invoke(
-                    resource_pb2.ResourceInvokeRequest(tok="pulumi-python:flux-components:start"), timeout=60
-                )
-
-        asyncio.get_event_loop().run_in_executor(None, call)
+    with contextlib.suppress(FluxError):
+        check_project(pulumi.get_root_directory())
+        if not pulumi_internals.is_mocked():
+            threading.Thread(target=call).start()
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from flux_components import pulumi_internals
 from flux_components.errors import FluxError, OwnershipError, UnreachableError
 from flux_components.model.stored import MissingKeyError, NotKnownError, Props, decode, encode, is_known, key_of
 from flux_components.run.run import Run
-from flux_components.steps.interpreter import start_steps
+from flux_components.steps.interpreter import check_project
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -225,7 +225,7 @@ class StepResource(dynamic.Resource):
                 opts = opts.merge(pulumi.ResourceOptions(provider=plugin, aliases=[in_python]))
                 pulumi.CustomResource.__init__(self, f"{plugin.package}:steps:{self.step_name}", name, props, opts)
             else:
-                start_steps()
+                check_project(pulumi.get_root_directory())
                 super().__init__(self.step(), name, props, opts)
 
     def output(self, field: str) -> pulumi.Output[Any]:

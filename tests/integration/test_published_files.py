@@ -10,10 +10,13 @@ import yaml
 
 from flux_components import Controllers, GitError, render
 from flux_components.bootstrap import file_changes
+from flux_components.bootstrap.git_root import Wanted, as_committed
 from flux_components.bootstrap.published_folder import PublishedFolder, fingerprint
+from flux_components.bootstrap.write_rules import Writer
 from flux_components.clients.git import Remote, snapshot
 from flux_components.render.text import to_yaml
 from tests.e2e.story import config_map
+from tests.root_places import Folder, owner, root
 from tests.sandbox import data, tools
 
 OURS = {
@@ -25,6 +28,16 @@ OURS = {
 def look(git, question):
     with snapshot(Remote(git.url, git.ssh_credentials), "main") as current:
         return question(PublishedFolder(current, "flux"))
+
+
+def test_a_folder_that_is_as_we_committed_it_is_read_with_no_second_connection(git):
+    Folder(git).up("prod", root())
+    before = git.ssh_connections
+    with snapshot(Remote(git.url, git.ssh_credentials), "main") as current:
+        current.expect(as_committed(Wanted(root(), Writer.of(owner("prod")))))
+        present = PublishedFolder(current, "fleet").present
+    assert present == {path: text.encode() for path, text in git.files().items()}
+    assert git.ssh_connections == before + 1
 
 
 def test_text_stays_text_for_kubernetes(api_server):
