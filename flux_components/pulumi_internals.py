@@ -1,5 +1,6 @@
 """All that relies on private parts of Pulumi's Python SDK. A test of the same name notices when they move."""
 
+import asyncio
 import contextlib
 import os
 import pickle
@@ -227,6 +228,22 @@ def reword_warnings(reword: Callable[[str], str]) -> None:
         return log(request)
 
     engine.Log = reworded
+
+
+def begin_outputs() -> Callable[[], None]:
+    """The result has the SDK wait for all Outputs made since as for one, which fails as soon as any does.
+
+    Whenever an Output ends, the SDK goes through all that are pending. That takes time by the square of their number.
+    """
+    before = set(SETTINGS.outputs)
+
+    def end() -> None:
+        with SETTINGS.lock:
+            pending = {one for one in SETTINGS.outputs - before if not one.done()}
+            SETTINGS.outputs.difference_update(pending)
+            SETTINGS.outputs.add(asyncio.gather(*pending))
+
+    return end
 
 
 def track_work_apart() -> None:

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import pulumi
 
+from flux_components import pulumi_internals
 from flux_components.bootstrap.git_managed import as_seeded
 from flux_components.bootstrap.published_folder import fingerprint
 from flux_components.clients import cache
@@ -136,6 +137,7 @@ class FluxBootstrapGit(Installer, InstallAttributes):
         check_bootstrap(settings, git.source, delivery, ordered)
         secret_name = scalars.object_name("secret_name", plain("secret_name", secret_name))
         super().__init__("flux-components:index:FluxBootstrapGit", name, None, opts)
+        end_outputs = pulumi_internals.begin_outputs()
 
         parent = Parent(self, lifecycle, opts)
         plan = plan_bootstrap(parent, settings, git.source, delivery, ordered, shared, auth=secret_name)
@@ -164,6 +166,7 @@ class FluxBootstrapGit(Installer, InstallAttributes):
         self.register_outputs(
             {"namespace": self.namespace, "version": self.version, "commit": self.commit, "revision": self.revision}
         )
+        end_outputs()
 
 
 def _git_access(parent: Parent, plan: BootstrapPlan, git: GitPublishing) -> pulumi.Output[dict[str, Any]]:

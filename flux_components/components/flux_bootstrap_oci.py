@@ -5,6 +5,7 @@ from typing import Unpack
 
 import pulumi
 
+from flux_components import pulumi_internals
 from flux_components.bootstrap.published_folder import KUSTOMIZATION_FILE, listing_of
 from flux_components.clients import cache
 from flux_components.components.children import pushing
@@ -108,6 +109,7 @@ class FluxBootstrapOci(Installer, InstallAttributes):
         source = pushing.verified_source("OciSource.verify", publishing)
         check_bootstrap(settings, source, delivery, ordered)
         super().__init__("flux-components:index:FluxBootstrapOci", name, None, opts)
+        end_outputs = pulumi_internals.begin_outputs()
 
         parent = Parent(self, lifecycle, opts)
         plan = plan_bootstrap(parent, settings, source, delivery, ordered, shared)
@@ -127,6 +129,7 @@ class FluxBootstrapOci(Installer, InstallAttributes):
         self.register_outputs(
             {"namespace": self.namespace, "version": self.version, "digest": self.digest, "revision": self.revision}
         )
+        end_outputs()
 
 
 def _make_publish(

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import pulumi
 
+from flux_components import pulumi_internals
 from flux_components.components.children.children import Children
 from flux_components.components.children.contents import Contents
 from flux_components.components.children.forecast import syncs_input
@@ -104,6 +105,7 @@ class FluxHelmRelease(pulumi.ComponentResource):
         earlier = [_earlier(other) for other in scalars.items("after", after)]
         releases = [other for other in earlier if isinstance(other, FluxHelmRelease)]
         super().__init__("flux-components:index:FluxHelmRelease", name, None, opts)
+        end_outputs = pulumi_internals.begin_outputs()
         parent = place.parent(self, lifecycle, opts)
 
         source = settings.source
@@ -136,6 +138,7 @@ class FluxHelmRelease(pulumi.ComponentResource):
             {"namespace": NAMESPACE_PLACEHOLDER} | source_named_by(objects.release)
         )
         self.register_outputs({"version": self.version, "releaseName": self.release_name, "namespace": self.namespace})
+        end_outputs()
 
     def _make_objects(self, children: Children, objects: HelmObjects) -> list[pulumi.CustomResource]:
         self.secrets = {role: children.object(role, item, Part.SECRETS) for role, item in objects.secrets.items()}

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import pulumi
 
+from flux_components import pulumi_internals
 from flux_components.components.children.children import Children
 from flux_components.components.children.contents import Contents
 from flux_components.components.children.guard import make_guard
@@ -90,6 +91,7 @@ class FluxReceiver(pulumi.ComponentResource):
         )
         asked = _resources(resources, place)
         super().__init__("flux-components:index:FluxReceiver", name, None, opts)
+        end_outputs = pulumi_internals.begin_outputs()
         parent = place.parent(self, lifecycle, opts)
 
         token: pulumi.Output[Any] | None = None
@@ -125,6 +127,7 @@ class FluxReceiver(pulumi.ComponentResource):
         self.register_outputs(
             {"path": self.path, "token": self.token, "namespace": self.namespace, "objectName": self.object_name}
         )
+        end_outputs()
 
 
 def _edition(token: object) -> Manifest | None:

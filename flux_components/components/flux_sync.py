@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import pulumi
 
+from flux_components import pulumi_internals
 from flux_components.components.children import sync as syncing
 from flux_components.components.children.forecast import syncs_input
 from flux_components.components.children.guard import make_guard
@@ -114,6 +115,7 @@ class FluxSync(pulumi.ComponentResource):
         if not isinstance(source, Source):
             refuse_interval_of_shared_source(args, name)
         super().__init__("flux-components:index:FluxSync", name, None, opts)
+        end_outputs = pulumi_internals.begin_outputs()
         parent = place.parent(self, lifecycle, opts)
         policy = Policy.of(parent)
 
@@ -145,6 +147,7 @@ class FluxSync(pulumi.ComponentResource):
         self.namespace, self.object_name = self.claim.namespace, self.claim.output("object_name")
         self.revision = self.ready.revision if self.ready else pulumi.Output.from_input(None)
         self.register_outputs({"revision": self.revision, "namespace": self.namespace, "objectName": self.object_name})
+        end_outputs()
 
 
 def _source(value: Any) -> Source | SourceRef | FluxSync:

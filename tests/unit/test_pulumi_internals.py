@@ -13,8 +13,9 @@ import pytest
 from google.protobuf.struct_pb2 import Struct
 from pulumi.dynamic.dynamic import serialize_provider
 from pulumi.runtime.proto import provider_pb2, provider_pb2_grpc
+from pulumi.runtime.settings import SETTINGS
 
-from flux_components import pulumi_internals, testing
+from flux_components import FluxInstall, FluxSync, GitSource, pulumi_internals, testing
 from tests.sandbox import wait_until
 from tests.sandbox.cache import CHECKOUT
 
@@ -139,3 +140,23 @@ def test_no_other_module_reaches_into_the_sdk():
         ]
         if file.name != "pulumi_internals.py":
             assert (names, [name for name in modules if "._" in name]) == (set(), []), file
+
+
+def test_the_sdk_waits_for_the_outputs_of_a_component_as_for_one_and_still_sees_each_fail():
+    pending = []
+
+    def syncs():
+        install, source = FluxInstall("flux", version="2.8.8"), GitSource("https://git.example.test/apps")
+        for number in range(3):
+            FluxSync(f"app{number}", install=install, source=source)
+            pending.append(sum(not one.done() for one in SETTINGS.outputs))
+
+    def failing():
+        end = pulumi_internals.begin_outputs()
+        pulumi.Output.from_input(0).apply(lambda zero: 1 / zero)
+        end()
+
+    testing.run(syncs)
+    assert pending[2] - pending[1] < 10
+    with pytest.raises(ZeroDivisionError):
+        testing.run(failing)
