@@ -30,6 +30,10 @@ _REPORT_SECONDS = 5
 _LOOK_SECONDS = 1
 
 
+class Fetches(set[tuple[str, str, int]]):
+    """Those that a run has waited for, each as the component, and the source's UID and generation."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Setting:
     """What the run and the program tell a wait for a sync."""
@@ -39,6 +43,7 @@ class Setting:
     before: Mapping[Ref, Earlier] = field(default_factory=dict)
     old_credentials: Collection[str] = ()
     borrows_source: bool = False
+    fetches: Fetches | None = None
 
 
 _SILENT = Setting()
@@ -55,9 +60,9 @@ def wait_for_sync(
     """Returns the applied revision."""
     # The margin lets Flux's own verdict on a health check, which has the same limit, arrive first.
     deadline = time.monotonic() + seconds + _REPORT_SECONDS
-    was_untried = reconciliation.is_untried(cluster.get(kustomization) or {})
-    if not setting.borrows_source or _may_be_asked(cluster.get(source)):
-        wait_for_fetch(cluster, source, deadline, setting)
+    at_first = cluster.get(kustomization)
+    was_untried = reconciliation.is_untried(at_first or {})
+    _fetch_once(cluster, source, owner_of(at_first) if at_first else None, deadline, setting)
     below = _Below(cluster, kustomization, setting)
 
     def judge(live: Object) -> Verdict:
@@ -183,6 +188,20 @@ def shown_revision(cluster: Cluster, kustomization: Object) -> str | None:
     source = cluster.get(source_of(kustomization), metadata_only=True)
     named = source is not None and not read_secrecy(cluster, [source]).holds_secret(source, "ref")
     return reconciliation.applied_revision(kustomization, named=named)
+
+
+def _fetch_once(cluster: Cluster, source: Ref, component: str | None, deadline: float, setting: Setting) -> None:
+    """All waits of a component follow all its changes, so one fetch serves every sync of a bootstrap."""
+    live = cluster.get(source)
+    if setting.borrows_source and not _may_be_asked(live):
+        return
+    if not (live and component and setting.fetches is not None):
+        wait_for_fetch(cluster, source, deadline, setting)
+        return
+    fetch = component, live["metadata"]["uid"], live["metadata"]["generation"]
+    if fetch not in setting.fetches or condition(live, "Ready").get("status") != "True":
+        wait_for_fetch(cluster, source, deadline, setting)
+        setting.fetches.add(fetch)
 
 
 def _may_be_asked(borrowed: Object | None) -> bool:

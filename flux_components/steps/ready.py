@@ -78,6 +78,7 @@ class _Wait(Step[W]):
             before=tree_reading.baseline(self.run, record.cluster),
             old_credentials=patience.old_credentials(self.run, record.cluster),
             borrows_source=borrows_source,
+            fetches=self.run.memory(waiting.Fetches),
         )
 
 

@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.e2e.stack import VERSION
 from tests.e2e.story import config_map, files
 
@@ -54,3 +56,17 @@ def test_syncs_share_fetches_and_checks_and_none_is_told_of_an_old_commit(cluste
     assert cluster.get("Namespace", "flux-system") is None
     # One look into the namespace for all syncs, two for the installer, and Kubernetes' own.
     assert 3 <= lists_of(cluster, "podtemplates") - before < 2 * COUNT
+
+
+@pytest.mark.matrix
+def test_a_bootstrap_asks_for_no_fetch_for_each_sync_and_all_apply_the_latest_commit(cluster, git, stack):
+    def up(version):
+        git.commit(files(**{f"app{n}": [config_map(f"app{n}", version=version)] for n in range(COUNT)}))
+        syncs = f'[Sync(f"app{{n}}", path=f"app{{n}}", variables={{"v": "{version}"}}) for n in range({COUNT})]'
+        stack.bootstrap(f"syncs={syncs}").up()
+        assert {cluster.get("ConfigMap", f"app{n}", "default")["data"]["version"] for n in range(COUNT)} == {version}
+
+    up("one")
+    asked = [write for write in cluster.writes() if write.user_agent == "flux-components" and write.verb == "patch"]
+    assert 0 < sum(write.resource == "gitrepositories" for write in asked) < COUNT
+    up("two")
