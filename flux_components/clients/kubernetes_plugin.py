@@ -112,6 +112,13 @@ class KubernetesPlugin:
         self._cleanup = contextlib.ExitStack()
         self._running: tuple[Path, psutil.Process, Any] | None = None
 
+    def start(self) -> None:
+        """Ahead of the first use, which reports any failure."""
+        try:
+            self._running = self._running or self._start()
+        except (PluginError, OSError, psutil.Error):
+            self.stop()
+
     def stop(self) -> None:
         self._running = None
         self._cleanup.close()

@@ -28,6 +28,7 @@ class Sharing:
             self._begun += 1
             recent, builder = self._kept = self._kept or (Recent(), self._open.enter_context(Builder()))
         try:
+            builder.warm_up()
             with Fetcher(recent, since) as fetcher:
                 yield fetcher, builder
         finally:

@@ -35,6 +35,10 @@ class Builder:
     def __exit__(self, *_: object) -> None:
         self._kustomizer.close()
 
+    def warm_up(self) -> None:
+        """Start the plugin while the caller fetches."""
+        self._kustomizer.warm_up()
+
     def build(
         self,
         kustomization: Object,

@@ -7,6 +7,7 @@ import re
 import threading
 from collections.abc import Mapping
 
+from flux_components.clients.background import in_background
 from flux_components.clients.kubernetes_plugin import KubernetesPlugin, KustomizeError, PluginError
 from flux_components.forecast.build import limits
 from flux_components.forecast.build.decryption import DecryptedFiles, stand_in
@@ -45,6 +46,17 @@ class Kustomizer:
         self._lock = threading.Lock()
         # As JSON, which is small, and gives each caller objects of its own.
         self._outcomes: dict[str, str | KustomizeError | PluginError] = {}
+
+    def warm_up(self) -> None:
+        def start() -> None:
+            try:
+                self._plugin.start()
+            finally:
+                self._lock.release()
+
+        # Taken here, so that `close` cannot come first.
+        self._lock.acquire()
+        in_background(start)
 
     def close(self) -> None:
         with self._lock:
