@@ -20,7 +20,6 @@ CONFIG_GROUP = """
     k8s.yaml.v2.ConfigGroup("flux", files=["flux.yaml"], skip_await=True)
 """
 GROWING = {
-    "syncs": (10, 'syncs=[Sync(f"sync-{n}", path=f"apps/{n}") for n in numbers]'),
     "patches": (
         20,
         'controllers=Controllers(patches=[{"target": {"kind": "Deployment"}, "patch": json.dumps('

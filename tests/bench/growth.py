@@ -1,0 +1,171 @@
+"""Times the first `up` and the destroy of few syncs and of many, beside the floor that Pulumi and Flux set.
+
+`./dev bench growth [FEW MANY [JOB...]]`. The floor is a program with none of our code. It registers what our `up` left
+in the state, in the same order, with a step that holds and does nothing for each of ours. Its `up` ends when Flux has
+applied every sync. Its destroy only empties the state. Both write their checkpoints to the same kind of backend.
+"""
+
+import json
+import sys
+
+import yaml
+
+from tests.bench import stacks
+from tests.bench.machine import cost
+from tests.bench.peers import GitBootstrap, fresh
+from tests.bench.stacks import users_stack
+from tests.e2e import story
+from tests.e2e.other_tools import flux
+from tests.e2e.stack import VERSION
+from tests.sandbox import Cluster, wait_until
+from tests.sandbox.cache import announce
+from tests.sandbox.prepare import prepare
+
+SIZES = (10, 100)
+SOURCE = "source = GitSource(given.url, auth=SshAuth(given.key, given.known_hosts))"
+JOBS = {
+    "components": (
+        "`FluxSync`s",
+        {"first `up`": 4, "destroy": 4},
+        f"""
+        {SOURCE}
+        install = FluxInstall("flux", version="{VERSION}")
+        for name in given.names:
+            FluxSync(name, install=install, source=source, path=name)
+        """,
+    ),
+    "bootstrap": (
+        "A bootstrap's `syncs`",
+        {"first `up`": 3},
+        f"""
+        {SOURCE}
+        syncs = [Sync(name, path=name) for name in given.names]
+        FluxBootstrapGit("flux", version="{VERSION}", source=source, path="clusters/prod", syncs=syncs)
+        """,
+    ),
+}
+# In a module, so that the state holds only its name.
+STEPS = """\
+from pulumi import dynamic
+
+
+class Nothing(dynamic.ResourceProvider):
+    serialize_as_secret_always = False
+
+    def create(self, props):
+        return dynamic.CreateResult("nothing", {})
+
+
+class Step(dynamic.Resource):
+    pass
+"""
+BARE = """\
+import json, pathlib, sys
+import pulumi
+from steps import Nothing, Step
+
+# Pulumi would else store the call stack with each resource, which it does not for our children.
+sys.tracebacklimit = 1
+
+
+def given(value):
+    if isinstance(value, dict) and "plaintext" in value:
+        return pulumi.Output.secret(json.loads(value["plaintext"]))
+    return value
+
+
+made = {}
+provider = pulumi.ProviderResource("kubernetes", "cluster", {"enableServerSideApply": "true"})
+for one in json.loads(pathlib.Path("state.json").read_text())["deployment"]["resources"]:
+    token, name = one["type"], one["urn"].rpartition("::")[2]
+    options = pulumi.ResourceOptions(
+        parent=made.get(one.get("parent")),
+        depends_on=[made[urn] for urn in one.get("dependencies", ()) if urn in made],
+        deleted_with=made.get(one.get("deletedWith")),
+    )
+    if token.startswith("flux-components:"):
+        made[one["urn"]] = pulumi.ComponentResource("bare:index:Component", name, None, options)
+        made[one["urn"]].register_outputs({})
+    elif token.startswith("pulumi-python:"):
+        made[one["urn"]] = Step(Nothing(), name, {}, options)
+    elif token.startswith("kubernetes:") and not one.get("external"):
+        inputs = {key: given(value) for key, value in one["inputs"].items()}
+        options.provider = provider
+        made[one["urn"]] = pulumi.CustomResource(token, name, inputs, options)
+"""
+
+
+def have_applied(cluster, names):
+    conditions = {
+        item["metadata"]["name"]: item.get("status", {}).get("conditions", ())
+        for item in cluster.list("Kustomization", "flux-system")
+    }
+    ready = {name for name, of in conditions.items() if ("Ready", "True") in ((c["type"], c["status"]) for c in of)}
+    return {*names} <= ready and {*names} <= {item["metadata"]["name"] for item in cluster.list("ConfigMap", "default")}
+
+
+def measure(program, commands, count):
+    """The cost of each command, ours and the floor's."""
+    names, ours, floor = [f"sync-{number}" for number in range(count)], {}, {}
+    with fresh(GitBootstrap) as (folder, cluster, job):
+        job.git.commit(story.files(**{name: [story.config_map(name)] for name in names}))
+        stack = users_stack(folder / "ours", cluster, program, names=names, **job.given)
+        # Not counted: it fills the manifest cache and writes Python's bytecode.
+        users_stack(folder / "warm", cluster, program, names=names[:1], **job.given).pulumi("preview")
+        ours["first `up`"] = cost(stacks.up, stack)
+        assert have_applied(cluster, names)
+        state = stack.pulumi("stack", "export", "--show-secrets")
+        if "destroy" in commands:
+            ours["destroy"] = cost(stacks.destroy, stack)
+            assert cluster.get("Namespace", "flux-system") is None
+            assert cluster.get("CustomResourceDefinition", "kustomizations.kustomize.toolkit.fluxcd.io") is None
+        cluster.stop()
+
+        with Cluster(folder / "bare-cluster") as bare_cluster:
+            install = filter(None, yaml.safe_load_all(flux(bare_cluster, "install", "--export")))
+            bare_cluster.apply(*(item for item in install if item["kind"] == "CustomResourceDefinition"))
+            bare = users_stack(folder / "bare", bare_cluster, "")
+            for name, text in {"__main__.py": BARE, "steps.py": STEPS, "state.json": state}.items():
+                (bare.folder / name).write_text(text)
+
+            def up_until_applied():
+                stacks.up(bare)
+                wait_until(lambda: have_applied(bare_cluster, names), 300, "Flux to apply every sync")
+
+            floor["first `up`"] = cost(up_until_applied)
+            # It has one provider of its own, and leaves out our provider and its read of kube-system.
+            assert len(json.loads(state)["deployment"]["resources"]) - len(bare.resources()) in range(3)
+            if "destroy" in commands:
+                floor["destroy"] = cost(stacks.destroy, bare)
+    announce(f"{count}: " + ", ".join(f"{c} {ours[c].seconds:.1f} s, floor {floor[c].seconds:.1f} s" for c in commands))
+    return ours, floor
+
+
+def cell(spent):
+    return f"{spent.seconds:.1f} s, {spent.cpu_seconds:.0f} s of CPU, {spent.megabytes:.0f} MB"
+
+
+def main(sizes, jobs):
+    prepare(go=True)
+    rows, misses = [], 0
+    for title, targets, program in jobs:
+        (few, few_bare), (many, many_bare) = (measure(program, targets, count) for count in sizes)
+        for command, target in targets.items():
+            ratio, of_floor = (
+                more[command].seconds / less[command].seconds for less, more in ((few, many), (few_bare, many_bare))
+            )
+            misses += ratio > target
+            verdict = f"{target}: {'missed' if ratio > target else 'met'}"
+            rows.append((f"{title}, {command}", cell(few[command]), cell(many[command]), f"{ratio:.1f}", verdict))
+            rows.append(("Its floor", cell(few_bare[command]), cell(many_bare[command]), f"{of_floor:.1f}", ""))
+    print(f"| Work | {sizes[0]} syncs | {sizes[1]} syncs | Ratio | At most |\n|---|---|---|---|---|")
+    print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    return misses
+
+
+if __name__ == "__main__":
+    counts, chosen = sys.argv[1:3] or [*map(str, SIZES)], sys.argv[3:] or JOBS
+    if len(counts) != 2 or not all(n.isdecimal() and int(n) for n in counts) or not {*chosen} <= JOBS.keys():
+        sys.exit(f"Run it as `./dev bench growth [FEW MANY [JOB...]]`. The jobs are: {', '.join(JOBS)}.")
+    missed = main([*map(int, counts)], [JOBS[name] for name in chosen])
+    sys.exit(f"Targets missed: {missed}." if missed else 0)
