@@ -20,6 +20,7 @@ from flux_components.model.stored import UNKNOWN, Unknown
 from flux_components.ownership import admission, handing_over, lock, rights, stranding, volumes
 from flux_components.ownership.admission import Admission, Snapshot
 from flux_components.ownership.wanted import Wanted, digest_of, wanted_by
+from flux_components.run.declarations import Newcomers
 from flux_components.run.run import Run, another_cluster
 
 
@@ -46,6 +47,9 @@ def claim(run: Run, request: ClaimRequest, old: ClaimRecord | None, new_id: str)
         for ref, item in snapshot.live.items():
             if ref.is_flux_kind and ref in wanted.objects and not request.checks.preview:
                 cluster.edit_metadata(item, field_managers.with_suspension_shielded)
+        # A bootstrap's may come from its root, and so from an earlier commit.
+        if not wanted.root:
+            run.memory(Newcomers).setdefault(uid, set()).update(wanted.objects.keys() - snapshot.live.keys())
     else:
         snapshot, verdict = Snapshot(), admission.admit(wanted, None)
     if wanted.root and verdict.unlisted is not None and isinstance(uid, str):

@@ -44,6 +44,7 @@ class Setting:
     old_credentials: Collection[str] = ()
     borrows_source: bool = False
     fetches: Fetches | None = None
+    newcomers: Collection[Ref] = ()
 
 
 _SILENT = Setting()
@@ -61,7 +62,7 @@ def wait_for_sync(
     # The margin lets Flux's own verdict on a health check, which has the same limit, arrive first.
     deadline = time.monotonic() + seconds + _REPORT_SECONDS
     at_first = cluster.get(kustomization)
-    was_untried = reconciliation.is_untried(at_first or {})
+    was_untried = reconciliation.is_untried(at_first or {}) or _is_new_and_ready(at_first, setting)
     _fetch_once(cluster, source, owner_of(at_first) if at_first else None, deadline, setting)
     below = _Below(cluster, kustomization, setting)
 
@@ -195,6 +196,8 @@ def _fetch_once(cluster: Cluster, source: Ref, component: str | None, deadline: 
     live = cluster.get(source)
     if setting.borrows_source and not _may_be_asked(live):
         return
+    if live and owner_of(live) == component and _is_new_and_ready(live, setting):
+        return
     if not (live and component and setting.fetches is not None):
         wait_for_fetch(cluster, source, deadline, setting)
         return
@@ -202,6 +205,14 @@ def _fetch_once(cluster: Cluster, source: Ref, component: str | None, deadline: 
     if fetch not in setting.fetches or condition(live, "Ready").get("status") != "True":
         wait_for_fetch(cluster, source, deadline, setting)
         setting.fetches.add(fetch)
+
+
+def _is_new_and_ready(live: Object | None, setting: Setting) -> bool:
+    """Such a status is about what this run has made. A request would only have Flux do the same once more."""
+    if not live or Ref.of(live) not in setting.newcomers or live["spec"].get("suspend"):
+        return False
+    ready = condition(live, "Ready")
+    return ready.get("status") == "True" and ready.get("observedGeneration") == live["metadata"]["generation"]
 
 
 def _may_be_asked(borrowed: Object | None) -> bool:

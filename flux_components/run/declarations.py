@@ -39,6 +39,13 @@ class InUse:
         return sorted((ref for ref in self.owned if ref.kind == "Kustomization"), key=str)
 
 
+class Newcomers(dict[str, set[Ref]]):
+    """By cluster: the objects that this run makes. Use `Run.memory`.
+
+    Flux sees one only after all that its component follows, and its Secrets and variables, are in place.
+    """
+
+
 class Declarations:
     """`engine` tells this run from every other."""
 

@@ -32,6 +32,7 @@ from flux_components.readiness import (
 )
 from flux_components.readiness.helm_release import wait_for_release
 from flux_components.readiness.replacements import Replacements
+from flux_components.run.declarations import Newcomers
 from flux_components.steps.step import Step, StepResource, with_plain_errors
 
 W = TypeVar("W", bound=WaitRecord)
@@ -79,6 +80,7 @@ class _Wait(Step[W]):
             old_credentials=patience.old_credentials(self.run, record.cluster),
             borrows_source=borrows_source,
             fetches=self.run.memory(waiting.Fetches),
+            newcomers=self.run.memory(Newcomers).get(record.cluster, ()),
         )
 
 

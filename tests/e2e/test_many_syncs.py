@@ -46,6 +46,7 @@ def test_syncs_share_fetches_and_checks_and_none_is_told_of_an_old_commit(cluste
     assert git.ssh_connections <= 3
 
     stack.up().says("ConfigMap/default/merged-meanwhile")
+    assert cluster.get("ConfigMap", "merged-meanwhile", "default")
     # A self-managed backend writes all of this twice for each resource. The call stack holds this machine's paths.
     of_one = [one | {"stackTrace": None} for one in stack.resources() if re.search(r"::app1\b", one["urn"])]
     assert len(of_one) == 8 and len(json.dumps(of_one)) < MOST_BYTES

@@ -29,9 +29,8 @@ def assert_only_a_signed_call_fetches(cluster, git, source, path, token):
 
     def look():
         live = cluster.get("GitRepository", source, "flux-system")
-        return live["metadata"]["annotations"]["reconcile.fluxcd.io/requestedAt"], live["status"]["artifact"][
-            "revision"
-        ]
+        request = live["metadata"]["annotations"].get("reconcile.fluxcd.io/requestedAt")
+        return request, live["status"]["artifact"]["revision"]
 
     before, commit = look(), git.commit({"README.md": "Called for."})
     assert call(cluster.receiver_url(), path, "another token") == 400
