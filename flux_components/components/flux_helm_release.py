@@ -19,10 +19,11 @@ from flux_components.errors import OptionError
 from flux_components.model.objects import Ref, source_named_by
 from flux_components.options import scalars
 from flux_components.options.existing import Existing
-from flux_components.options.helm import LONGEST_RELEASE_NAME, HelmReleaseArgs, helm_release_settings
+from flux_components.options.helm import HelmReleaseArgs, helm_release_settings
 from flux_components.options.inputs import refuse_unknown
 from flux_components.options.kustomization import Dependency, dependency
 from flux_components.options.parts import Part
+from flux_components.options.scalars import LONGEST_RELEASE_NAME
 from flux_components.options.settings import lifecycle_settings
 from flux_components.options.sources import GitSource
 from flux_components.program import Program

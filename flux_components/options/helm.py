@@ -13,11 +13,10 @@ from flux_components.options.arguments import LifecycleArgs
 from flux_components.options.credentials import BasicAuth, Tls
 from flux_components.options.existing import Existing
 from flux_components.options.inputs import Value, checked, is_late, value_type
-from flux_components.options.scalars import Duration, each, instance_of, record
+from flux_components.options.scalars import LONGEST_RELEASE_NAME, Duration, each, instance_of, record
 from flux_components.options.settings import Given
 from flux_components.options.sources import BucketSource, GitSource, OciSource, SourceRef, fetch_timeout
 
-LONGEST_RELEASE_NAME = 53
 chart_name = scalars.matching(r"[A-Za-z0-9][\w.+-]*", "the chart's name alone, as the repository's index has it")
 
 

@@ -14,6 +14,7 @@ from flux_components.options.inputs import Parser, T, plain, suggestion
 Duration = str | int | float | timedelta
 
 OLDEST_FLUX = (2, 6, 0)
+LONGEST_RELEASE_NAME = 53
 BYTE_ORDER_MARK = "\ufeff"
 _VERSION = re.compile(r"[vV]?([0-9]{1,4}\.[0-9]{1,4}\.[0-9]{1,4}(?:-[0-9A-Za-z.]+)?)")
 _DNS_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"

@@ -15,7 +15,7 @@ from flux_components.data_shapes import Maybe, misfit
 from flux_components.errors import ApiError, ClusterError
 from flux_components.model.marks import Owner, marks
 from flux_components.model.objects import HELM_API, Object, Ref, annotations, deliverer_of, latest_snapshot
-from flux_components.options.helm import LONGEST_RELEASE_NAME
+from flux_components.options.scalars import LONGEST_RELEASE_NAME
 
 _SIGNATURE = re.compile(r"Released by flux-components for (.*) \((\S+)\)", re.DOTALL)
 _NAMED = {"apiVersion": str, "kind": str, "metadata": {"name": str, "namespace": Maybe(str)}}

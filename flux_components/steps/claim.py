@@ -11,7 +11,6 @@ from typing import Any
 import pulumi
 
 from flux_components import pulumi_internals
-from flux_components.forecast import requests
 from flux_components.model.claim import ClaimRecord, ClaimRequest
 from flux_components.model.connection import InCluster
 from flux_components.model.stored import Props, decode, encode
@@ -33,8 +32,12 @@ class ClaimProvider(Step[ClaimRecord]):
             note_baseline(self.run, request.connection, admitted)
             patience.note(self.run, request, admitted)
         last = old if old and old.cluster == admitted.cluster else None
-        forecast = requests.of_claim(self.run, request, admitted, last)
-        return news | encode(admitted), encode(replace(receipt, forecast=forecast))
+        if request.checks.syncs:
+            # Only here, so that neither the program nor an install pays for loading it.
+            from flux_components.forecast import requests
+
+            receipt = replace(receipt, forecast=requests.of_claim(self.run, request, admitted, last))
+        return news | encode(admitted), encode(receipt)
 
     def new_id(self, request: ClaimRequest) -> str:
         return wanted.new_id(request, pulumi_internals.seed_of_this_check())

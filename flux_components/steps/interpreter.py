@@ -1,43 +1,22 @@
-"""Has Pulumi start the steps' process early, and refuses a project in which its Python would lack this package.
+"""Refuses a project in which Pulumi would start the steps with a Python that lacks this package.
 
 Pulumi finds a program's environment by its toolchain, but that of dynamic providers by a simpler rule. We cannot choose
 for it, since a destroy runs no program. Its own error advises a second environment.
 """
 
-import contextlib
 import functools
 import os
 import shutil
 import sys
-import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import grpc
-import pulumi
-from pulumi.runtime.proto import resource_pb2
-
-from flux_components import bounded_yaml, pulumi_internals
+from flux_components import bounded_yaml
 from flux_components.clients import processes
-from flux_components.errors import FluxError, OptionError
+from flux_components.errors import OptionError
 
 _FIND_PACKAGE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('flux_components'))"
-
-
-def start_early() -> None:
-    """The process then starts while the program is still loading. If it cannot, the first step says why."""
-    monitor: Any = pulumi_internals.monitor()
-
-    def call() -> None:
-        # The engine starts a provider for any call of a function, even one that does not exist.
-        with contextlib.suppress(grpc.RpcError):
-            monitor.Invoke(resource_pb2.ResourceInvokeRequest(tok="pulumi-python:flux-components:start"), timeout=60)
-
-    with contextlib.suppress(FluxError):
-        check_project(pulumi.get_root_directory())
-        if not pulumi_internals.is_mocked():
-            threading.Thread(target=call).start()
 
 
 @functools.cache

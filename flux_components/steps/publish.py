@@ -7,7 +7,6 @@ import pulumi
 
 from flux_components.bootstrap import git_comparison, git_root, pause
 from flux_components.bootstrap.overlay import Build
-from flux_components.forecast import requests
 from flux_components.model.forecast import PublishReceipt
 from flux_components.model.objects import Object
 from flux_components.model.publishing import PublishRecord
@@ -32,6 +31,8 @@ class PublishProvider(Step[PublishRecord]):
         )
 
     def receipt(self, old: PublishRecord | None, settled: PublishRecord) -> Props:
+        from flux_components.forecast import requests
+
         return encode(PublishReceipt(forecast=requests.of_commit(self.run, old, settled)))
 
     def apply(self, record: PublishRecord) -> PublishRecord:

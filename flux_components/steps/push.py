@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 import pulumi
 
 from flux_components.bootstrap import artifacts, pause
-from flux_components.forecast import requests
 from flux_components.model.forecast import PublishReceipt
 from flux_components.model.publishing import PushRecord, PushRootRecord
 from flux_components.model.stored import Props, encode
@@ -42,6 +41,8 @@ class PushRootProvider(Step[PushRootRecord]):
         return replace(artifacts.compare_root(self.run, old, new), paused=pause.prepare(self.run, new) or None)
 
     def receipt(self, old: PushRootRecord | None, settled: PushRootRecord) -> Props:
+        from flux_components.forecast import requests
+
         return encode(PublishReceipt(forecast=requests.of_push(self.run, old, settled)))
 
     def apply(self, record: PushRootRecord) -> PushRootRecord:

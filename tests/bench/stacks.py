@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 
+import flux_components
 from tests.bench.machine import Cost, cost
 from tests.e2e.stack import Stack
 from tests.sandbox.cache import CACHE, CHECKOUT, announce, cached_folder
@@ -30,6 +31,10 @@ def users_python():
 def users_stack(folder, cluster, program, **given):
     """The manifest cache is shared, so that it is warm after the first run."""
     stack = Stack(folder, cluster.kubeconfig if cluster else folder / "absent", **given).program(program)
+    # By name, as the README does. The tests' programs import all.
+    names = sorted(set(re.findall(r"\w+", program)) & set(flux_components.__all__))
+    main = stack.folder / "__main__.py"
+    main.write_text(main.read_text().replace("import *", f"import {', '.join(names) or '*'}"))
     stack.environment |= {
         "PULUMI_PYTHON_CMD": str(users_python()),
         "FLUX_COMPONENTS_CACHE": str(CACHE / "benchmark-manifests"),

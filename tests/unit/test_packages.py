@@ -47,6 +47,16 @@ def test_the_steps_load_no_component():
     assert python(f"{steps}; import sys; print('flux_components.components' in sys.modules)") == "False"
 
 
+def test_a_name_loads_only_its_own_component_and_leaves_another_process_as_it_is():
+    unused = {"flux_components.components.flux_instance", "flux_components.forecast"}
+    program = f"""if True:
+        import gc, sys
+        before = gc.get_threshold()
+        from flux_components import FluxBootstrapGit, FluxInstall, GitSource
+        print({unused} & set(sys.modules), gc.get_threshold() == before)"""
+    assert python(program) == "set() True"
+
+
 def python(program):
     return subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True, timeout=60
