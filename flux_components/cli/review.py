@@ -108,7 +108,9 @@ def _listed(
             apart = "" if one.is_harmless else one.subject
             apart = apart or ("" if one.detail else one.subject.partition("/")[0])
             rows.setdefault((one.is_harmless, one.sign, apart, one.detail), []).append(one.subject)
-        for (_, sign, _, detail), subjects in sorted(rows.items(), key=lambda row: (*row[0][:2], row[1])):
+        # The fields of new objects come after all of those, or they would read as further objects.
+        order = sorted(rows, key=lambda row: (*row[:2], row[1] == "+" and bool(row[3]), rows[row]))
+        for (_, sign, _, detail), subjects in ((row, rows[row]) for row in order):
             line = f"{sign} {_subjects(subjects, is_brief=is_brief)}   {detail}".rstrip()
             lines.append(line.replace("\n", "\\n"))
     return [*lines, *(line for note in notes for line in note.splitlines())]

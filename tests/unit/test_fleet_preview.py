@@ -153,6 +153,12 @@ def test_a_group_that_differs_says_what_it_lacks_and_repeats_every_deletion():
     assert second.endswith(f"But not:\n    ~ {UPGRADE.subject}   {UPGRADE.detail}") and "field" not in second
 
 
+def test_the_fields_in_which_new_objects_differ_follow_the_list_of_those_objects():
+    new = [Change("", "+", "Namespace/a"), Change("", "+", "Service/a/b")]
+    groups = fleet_of(2, lambda _: new, c0={"plan": [*new, Change("", "+", "Namespace/a", "label: x")]})
+    assert "  + Namespace/a\n  + Service/a/b\n  + Namespace/a   label: x\n" in review.on_screen("prod", groups)
+
+
 def test_users_text_stays_text():
     text = "\x1b[2J\r````\n```\n# @team <img src=x> [a](b)"
     odd = {"message": text, "notes": [text], "warnings": [text], "revisions": {text: text}}
