@@ -114,7 +114,7 @@ def flux_cli(folder, git, clusters):
 
 
 def floor(folder, git, clusters):
-    """A bare Pulumi program"""
+    """Bare Pulumi"""
     objects = list(yaml.load_all(flux(clusters[0], "install", "--export"), yaml.CSafeLoader))
     crds = [item for item in objects if item["kind"] == "CustomResourceDefinition"]
     place = ("flux-system", "flux-system")
@@ -237,9 +237,12 @@ def main(sizes):
         ratios[f"The command's own memory {beside}"] = (mine.first_megabytes / small.first_megabytes, MEMORY_RATIO)
     for name, (ratio, target) in ratios.items():
         print(f"{name}: {ratio:.2f} (at most {target}: {'met' if ratio <= target else 'missed'})")
-    bare = measures[floor, batch].per_cluster
-    print(f"Time per cluster of the bare program, beside the CLI: {bare / peer.per_cluster:.2f}")
-    print(f"Time per cluster of ours, beside the bare program: {mine.per_cluster / bare:.2f}")
+    bare = measures[floor, batch]
+    # One batch leaves the cores idle while it waits, so its CPU tells more of a large fleet than its time does.
+    for one, other in ((mine, peer), (bare, peer), (mine, bare)):
+        cpu = one.machine_cpu / one.size / (other.machine_cpu / other.size)
+        times = f"{one.per_cluster / other.per_cluster:.2f} of the time, and {cpu:.2f} of the machine's CPU"
+        print(f"Per cluster, {one.tool} beside {other.tool}: {times}")
     return all(ratio <= target for ratio, target in ratios.values())
 
 
