@@ -44,7 +44,7 @@ class Workspace(automation.LocalWorkspace):
         self.run("stack", "init", stack_name, "--no-select", *provider)
 
     def stack_outputs(self, stack_name: str) -> automation.OutputMap:
-        """Asked after each `up`. Secrets stay masked, which spares a second command and the derivation of a key."""
+        """Each `up` ends with it. Secrets stay masked, which spares a second command and the derivation of a key."""
         masked = json.loads(self.run("stack", "output", "--json", "--stack", stack_name))
         return {name: automation.OutputValue(value, secret=value == "[secret]") for name, value in masked.items()}
 

@@ -98,7 +98,7 @@ def progress_of(project: Project, member: Member) -> Progress:
     """It makes the refusals of a migration, and writes nothing."""
     adopts = member.config.lifecycle.adopt
     try:
-        outputs = ClusterStack(project, member).record().outputs
+        outputs = ClusterStack(project, member).outputs("cluster", "version", "namespace", "sync")
         if not outputs.get("cluster") and not adopts:
             return Progress(member)
         try:

@@ -64,6 +64,17 @@ class ClusterStack:
             outputs = self._workspace.run("stack", "output", "--json", "--show-secrets", "--stack", self._stack.name)
             return Record(True, f"{last.kind} {last.result}", json.loads(outputs))
 
+    def outputs(self, *names: str) -> dict[str, Any]:
+        """Those of them that it has. A quarter of a record's cost, unless one is a secret."""
+        with self._reporting():
+            try:
+                found = {name: output for name, output in self._stack.outputs().items() if name in names}
+            except automation.StackNotFoundError:
+                return {}
+        if any(output.secret for output in found.values()):
+            return {name: value for name, value in self.record().outputs.items() if name in names}
+        return {name: output.value for name, output in found.items()}
+
     def is_applied(self, record: Record) -> bool:
         """Whether the last run brought the stack to what the file says now."""
         secrets = {key: secret.read() for key, secret in secret_config(self._member).items()}
