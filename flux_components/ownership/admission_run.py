@@ -47,9 +47,7 @@ def claim(run: Run, request: ClaimRequest, old: ClaimRecord | None, new_id: str)
         for ref, item in snapshot.live.items():
             if ref.is_flux_kind and ref in wanted.objects and not request.checks.preview:
                 cluster.edit_metadata(item, field_managers.with_suspension_shielded)
-        # A bootstrap's may come from its root, and so from an earlier commit.
-        if not wanted.root:
-            run.memory(Newcomers).setdefault(uid, set()).update(wanted.objects.keys() - snapshot.live.keys())
+        run.memory(Newcomers).setdefault(uid, set()).update(_newcomers(wanted, snapshot.live))
     else:
         snapshot, verdict = Snapshot(), admission.admit(wanted, None)
     if wanted.root and verdict.unlisted is not None and isinstance(uid, str):
@@ -68,6 +66,16 @@ def claim(run: Run, request: ClaimRequest, old: ClaimRecord | None, new_id: str)
         let_go=handing_over.children_to_let_go(wanted, snapshot.live if cluster else None),
     )
     return _admitted(wanted, uid, replace(verdict, notices=(*notices, *verdict.notices)), has_moved=has_moved), receipt
+
+
+def _newcomers(wanted: Wanted, live: Mapping[Ref, Object]) -> set[Ref]:
+    """Only with a source that is new too. An old one may change its content and keep its revision."""
+    of_flux = {ref for ref in wanted.objects if ref.is_flux_kind}
+    syncs = {ref for ref in of_flux if ref.kind == "Kustomization"}
+    if of_flux & live.keys() or of_flux == syncs or wanted.request.managed_by_git:
+        return set()
+    # A root and its source are asked after the push.
+    return syncs - {wanted.root} if wanted.root else of_flux
 
 
 def take_back(run: Run, record: ClaimRecord) -> None:
