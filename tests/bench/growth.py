@@ -1,8 +1,9 @@
-"""Times the first `up` and the destroy of few syncs and of many, beside the floor that Pulumi and Flux set.
+"""Times the first `up` and the destroy of few syncs and of many.
 
-`./dev bench growth [FEW MANY [JOB...]]`. The floor is a program with none of our code. It registers what our `up` left
-in the state, in the same order, with a step that holds and does nothing for each of ours. Its `up` ends when Flux has
-applied every sync. Its destroy only empties the state. Both write their checkpoints to the same kind of backend.
+`./dev bench growth [FEW MANY] [JOB...] [floor]`. With `floor`, which takes half as long again, a program with none of
+our code runs too. It registers what our `up` left in the state, in the same order, with a step that holds and does
+nothing for each of ours. Its `up` ends when Flux has applied every sync. Its destroy only empties the state. Both write
+their checkpoints to the same kind of backend.
 """
 
 import json
@@ -104,68 +105,70 @@ def have_applied(cluster, names):
     return {*names} <= ready and {*names} <= {item["metadata"]["name"] for item in cluster.list("ConfigMap", "default")}
 
 
-def measure(program, commands, count):
-    """The cost of each command, ours and the floor's."""
-    names, ours, floor = [f"sync-{number}" for number in range(count)], {}, {}
+def measure(program, commands, count, with_floor):
+    """The cost of each command: ours, and then the floor's."""
+    names = [f"sync-{number}" for number in range(count)]
     with fresh(GitBootstrap) as (folder, cluster, job):
         job.git.commit(story.files(**{name: [story.config_map(name)] for name in names}))
         stack = users_stack(folder / "ours", cluster, program, names=names, **job.given)
         # Not counted: it fills the manifest cache and writes Python's bytecode.
         users_stack(folder / "warm", cluster, program, names=names[:1], **job.given).pulumi("preview")
-        ours["first `up`"] = cost(stacks.up, stack)
+        ours = {"first `up`": cost(stacks.up, stack)}
         assert have_applied(cluster, names)
         state = stack.pulumi("stack", "export", "--show-secrets")
         if "destroy" in commands:
             ours["destroy"] = cost(stacks.destroy, stack)
             assert cluster.get("Namespace", "flux-system") is None
             assert cluster.get("CustomResourceDefinition", "kustomizations.kustomize.toolkit.fluxcd.io") is None
+        announce(f"{count} syncs: " + "; ".join(f"{command} {cell(spent)}" for command, spent in ours.items()))
         cluster.stop()
+        return [ours, measure_floor(folder / "bare", state, commands, names)] if with_floor else [ours]
 
-        with Cluster(folder / "bare-cluster") as bare_cluster:
-            install = filter(None, yaml.safe_load_all(flux(bare_cluster, "install", "--export")))
-            bare_cluster.apply(*(item for item in install if item["kind"] == "CustomResourceDefinition"))
-            bare = users_stack(folder / "bare", bare_cluster, "")
-            for name, text in {"__main__.py": BARE, "steps.py": STEPS, "state.json": state}.items():
-                (bare.folder / name).write_text(text)
 
-            def up_until_applied():
-                stacks.up(bare)
-                wait_until(lambda: have_applied(bare_cluster, names), 300, "Flux to apply every sync")
+def measure_floor(folder, state, commands, names):
+    with Cluster(folder / "cluster") as cluster:
+        install = filter(None, yaml.safe_load_all(flux(cluster, "install", "--export")))
+        cluster.apply(*(item for item in install if item["kind"] == "CustomResourceDefinition"))
+        stack = users_stack(folder, cluster, "")
+        for name, text in {"__main__.py": BARE, "steps.py": STEPS, "state.json": state}.items():
+            (stack.folder / name).write_text(text)
 
-            floor["first `up`"] = cost(up_until_applied)
-            # It has one provider of its own, and leaves out our provider and its read of kube-system.
-            assert len(json.loads(state)["deployment"]["resources"]) - len(bare.resources()) in range(3)
-            if "destroy" in commands:
-                floor["destroy"] = cost(stacks.destroy, bare)
-    announce(f"{count}: " + ", ".join(f"{c} {ours[c].seconds:.1f} s, floor {floor[c].seconds:.1f} s" for c in commands))
-    return ours, floor
+        def up_until_applied():
+            stacks.up(stack)
+            wait_until(lambda: have_applied(cluster, names), 300, "Flux to apply every sync")
+
+        floor = {"first `up`": cost(up_until_applied)}
+        # It has one provider of its own, and leaves out our provider and its read of kube-system.
+        assert len(json.loads(state)["deployment"]["resources"]) - len(stack.resources()) in range(3)
+        return floor | ({"destroy": cost(stacks.destroy, stack)} if "destroy" in commands else {})
 
 
 def cell(spent):
     return f"{spent.seconds:.1f} s, {spent.cpu_seconds:.0f} s of CPU, {spent.megabytes:.0f} MB"
 
 
-def main(sizes, jobs):
+def main(sizes, jobs, with_floor):
     prepare(go=True)
     rows, misses = [], 0
     for title, targets, program in jobs:
-        (few, few_bare), (many, many_bare) = (measure(program, targets, count) for count in sizes)
+        sides = list(zip(*(measure(program, targets, count, with_floor) for count in sizes), strict=True))
         for command, target in targets.items():
-            ratio, of_floor = (
-                more[command].seconds / less[command].seconds for less, more in ((few, many), (few_bare, many_bare))
-            )
-            misses += ratio > target
-            verdict = f"{target}: {'missed' if ratio > target else 'met'}"
-            rows.append((f"{title}, {command}", cell(few[command]), cell(many[command]), f"{ratio:.1f}", verdict))
-            rows.append(("Its floor", cell(few_bare[command]), cell(many_bare[command]), f"{of_floor:.1f}", ""))
+            for is_floor, (few, many) in enumerate(sides):
+                ratio = many[command].seconds / few[command].seconds
+                misses += ratio > target and not is_floor
+                verdict = f"{target}: {'missed' if ratio > target else 'met'}"
+                work = "Its floor" if is_floor else f"{title}, {command}"
+                rows.append((work, cell(few[command]), cell(many[command]), f"{ratio:.1f}", verdict))
     print(f"| Work | {sizes[0]} syncs | {sizes[1]} syncs | Ratio | At most |\n|---|---|---|---|---|")
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
     return misses
 
 
 if __name__ == "__main__":
-    counts, chosen = sys.argv[1:3] or [*map(str, SIZES)], sys.argv[3:] or JOBS
-    if len(counts) != 2 or not all(n.isdecimal() and int(n) for n in counts) or not {*chosen} <= JOBS.keys():
-        sys.exit(f"Run it as `./dev bench growth [FEW MANY [JOB...]]`. The jobs are: {', '.join(JOBS)}.")
-    missed = main([*map(int, counts)], [JOBS[name] for name in chosen])
+    counts = [int(word) for word in sys.argv[1:] if word.isdecimal()] or SIZES
+    words = {word for word in sys.argv[1:] if not word.isdecimal()}
+    if len(counts) != 2 or 0 in counts or not words <= {*JOBS, "floor"}:
+        sys.exit(f"Run it as `./dev bench growth [FEW MANY] [JOB...] [floor]`. The jobs are: {', '.join(JOBS)}.")
+    chosen = [job for name, job in JOBS.items() if name in words] or JOBS.values()
+    missed = main(counts, chosen, "floor" in words)
     sys.exit(f"Targets missed: {missed}." if missed else 0)
