@@ -1,7 +1,10 @@
 """Shortens the start of the two processes that Pulumi makes for a run. Any other process is left as it is."""
 
+import base64
 import contextlib
 import gc
+import importlib
+import pickle
 import sys
 import threading
 from typing import Any
@@ -9,6 +12,10 @@ from typing import Any
 from flux_components.errors import FluxError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_USUAL_MODULES = (
+    *(f"flux_components.steps.{step}" for step in ("claim", "migration", "publish", "crds", "guard", "ready")),
+    *("flux_components.forecast.requests", "urllib3"),
+)
 
 
 def speed_up_this_run() -> None:
@@ -31,14 +38,28 @@ def _start_steps_process() -> None:
     from flux_components.steps.interpreter import check_project
 
     monitor: Any = pulumi_internals.monitor()
+    # Of all that reaches a dynamic provider, only this question stores nothing. Older CLIs do not know it.
+    question = resource_pb2.ExistsResourceRequest(type="pulumi-python:dynamic/flux-components:Start", id="start")
+    question.properties["__provider"] = base64.b64encode(pickle.dumps(_Loader())).decode()
 
-    def call() -> None:
-        # The engine starts a provider for any call of a function, even one that does not exist.
+    def ask() -> None:
         with contextlib.suppress(grpc.RpcError):
-            monitor.Invoke(resource_pb2.ResourceInvokeRequest(tok="pulumi-python:flux-components:start"), timeout=60)
+            monitor.ExistsResource(question, timeout=60)
 
     with contextlib.suppress(FluxError):
         check_project(pulumi.get_root_directory())
-        # A transform of the user's must not be shown that call.
-        if not pulumi_internals.is_mocked() and not pulumi_internals.stack_transform_registrar():
-            threading.Thread(target=call).start()
+        if not pulumi_internals.is_mocked():
+            threading.Thread(target=ask).start()
+
+
+class _Loader:
+    """A dynamic provider that only loads the others."""
+
+    def configure(self, _request: object) -> None:
+        for module in _USUAL_MODULES:
+            importlib.import_module(module)
+
+    def read(self, id_: str, _props: object) -> object:
+        from pulumi import dynamic
+
+        return dynamic.ReadResult(id_, {})

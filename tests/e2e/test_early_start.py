@@ -32,7 +32,8 @@ def test_the_steps_start_before_any_component_and_a_program_without_one_shows_no
     main = stack.folder / "__main__.py"
     main.write_text("import pulumi\n")
     (root,) = stack.up().steps
-    stack.program(WAIT_FOR_THE_STEPS_PROCESS)
+    # That CLI starts it only for the first step.
+    stack.program("" if cli == "3.125" else WAIT_FOR_THE_STEPS_PROCESS)
     assert is_quiet(stack.up("--expect-no-changes", "--target", root.urn))
     assert is_quiet(stack.up("--expect-no-changes"))
     if cli != "3.125":
