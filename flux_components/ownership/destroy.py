@@ -94,14 +94,14 @@ def _remove_component(run: Run, cluster: Cluster, claim: ClaimRecord) -> None:
     if claim.scope.managed_by_git and claim.scope.root:
         # What Flux has made is ours only by the root's marks, and the root goes first. Marks also keep it from pruning.
         side_by_side(lambda ref: _mark(cluster, ref, claim), {*map(Ref.of, plan.delete), *plan.release})
-    wait_for_crds = _removal(ledger, claim, plan.prunes).remove(plan.delete)
+    delete_crds = _removal(ledger, claim, plan.prunes).remove(plan.delete)
     if plan.keeping.namespace_for:
-        wait_for_crds()
+        delete_crds()
     left = [ref for ref, item in cluster.get_all(plan.keeping.namespace_for).items() if not is_terminating(item)]
     namespaces = [plan.namespace] if plan.namespace else []
     # Kubernetes lets a namespace lie for five seconds before it starts on it, which the CRDs can use.
     side_by_side(cluster.delete, [] if left else namespaces)
-    wait_for_crds()
+    delete_crds()
     if plan.namespace and not left:
         wait_for_namespace(cluster, Ref.of(plan.namespace), claim.timeout, run.report)
     if plan.instance:
