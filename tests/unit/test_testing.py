@@ -140,7 +140,8 @@ def test_a_run_leaves_the_process_as_it_was_also_when_it_fails(tmp_path):
         def state():
             runtime = settings.get_monitor(), settings.get_engine(), settings.get_root_resource()
             run = pulumi.get_stack(), pulumi.runtime.is_dry_run(), pulumi.Config("project").get("region")
-            process = dict(os.environ), threading.active_count(), asyncio.get_event_loop(), list(sys.path)
+            variables = hash(frozenset(os.environ.items()))
+            process = variables, threading.enumerate(), asyncio.get_event_loop(), list(sys.path)
             return runtime, run, process, settings.SETTINGS.callbacks, pickle._Pickler._batch_setitems
 
         def check_runs():
@@ -151,7 +152,10 @@ def test_a_run_leaves_the_process_as_it_was_also_when_it_fails(tmp_path):
                 testing.run(lambda: [FluxInstall(name, version="2.8.8") for name in "bc"])
             except OwnershipError:
                 gc.collect()
-                assert state() == before
+                # gRPC stops its poller with the last server, and may not wait for that thread's end.
+                for thread in set(threading.enumerate()) - {threading.main_thread()}:
+                    thread.join(20)
+                assert state() == before, [(now, then) for now, then in zip(state(), before) if now != then]
             else:
                 raise AssertionError("Two installers were admitted.")
 
