@@ -57,8 +57,11 @@ def is_checking_health(kustomization: Object) -> bool:
 
 
 def is_behind(kustomization: Object, source: Object) -> bool:
-    """Whether its last attempt was with another revision than the source now has."""
+    """Whether its verdict is about another revision than the source now has."""
     fetched = source.get("status", {}).get("artifact", {}).get("revision")
+    if condition(kustomization, "Ready").get("status") == "True":
+        # Its controller writes the conditions first, and the applied revision and the inventory a moment later.
+        return bool(kustomization["status"].get("lastAppliedRevision") != fetched)
     return kustomization["status"].get("lastAttemptedRevision") not in (None, fetched)
 
 

@@ -174,6 +174,21 @@ def test_a_first_attempt_that_begins_during_the_wait_needs_no_request(live, stat
     assert reconciliation.judge(unasked) == Verdict(State.UNANSWERED, ask_again_after=0)
 
 
+@pytest.mark.parametrize(
+    ("live", "is_behind"),
+    [
+        (reporting(SOURCE, "True", lastAttemptedRevision="new", lastAppliedRevision="new"), False),
+        (reporting(SOURCE, "True", lastAttemptedRevision="old", lastAppliedRevision="old"), True),
+        (reporting(SOURCE, "True", lastAttemptedRevision="new"), True),
+        (reporting(SOURCE, "False", lastAttemptedRevision="new"), False),
+        (reporting(SOURCE, "False", lastAttemptedRevision="old"), True),
+        (reporting(SOURCE, "False", also=STALLED), False),
+    ],
+)
+def test_a_verdict_counts_only_with_the_revision_that_the_source_has(live, is_behind):
+    assert reconciliation.is_behind(live, {"status": {"artifact": {"revision": "new"}}}) is is_behind
+
+
 def test_what_is_suspended_is_not_waited_for():
     with pytest.raises(ClusterError, match="flux resume"):
         reconciliation.judge(SOURCE | {"spec": {"suspend": True}})
