@@ -72,10 +72,7 @@ def _newcomers(wanted: Wanted, live: Mapping[Ref, Object]) -> set[Ref]:
     """Only with a source that is new too. An old one may change its content and keep its revision."""
     of_flux = {ref for ref in wanted.objects if ref.is_flux_kind}
     syncs = {ref for ref in of_flux if ref.kind == "Kustomization"}
-    if of_flux & live.keys() or of_flux == syncs or wanted.request.managed_by_git:
-        return set()
-    # A root and its source are asked after the push.
-    return syncs - {wanted.root} if wanted.root else of_flux
+    return set() if of_flux & live.keys() or of_flux == syncs or wanted.request.managed_by_git else of_flux
 
 
 def take_back(run: Run, record: ClaimRecord) -> None:

@@ -28,6 +28,7 @@ _LONGEST_PAUSE_SECONDS = 15
 _UNQUESTIONED_SECONDS = 2
 _REPORT_SECONDS = 5
 _LOOK_SECONDS = 1
+_FIRST_ATTEMPT_SECONDS = 5
 
 
 class Fetches(set[tuple[str, str, int]]):
@@ -62,7 +63,7 @@ def wait_for_sync(
     # The margin lets Flux's own verdict on a health check, which has the same limit, arrive first.
     deadline = time.monotonic() + seconds + _REPORT_SECONDS
     at_first = cluster.get(kustomization)
-    was_untried = reconciliation.is_untried(at_first or {}) or _is_new_and_ready(at_first, setting)
+    was_untried = reconciliation.is_untried(at_first or {}) or _succeeds_unasked(cluster, at_first, deadline, setting)
     _fetch_once(cluster, source, owner_of(at_first) if at_first else None, deadline, setting)
     below = _Below(cluster, kustomization, setting)
 
@@ -196,7 +197,7 @@ def _fetch_once(cluster: Cluster, source: Ref, component: str | None, deadline: 
     live = cluster.get(source)
     if setting.borrows_source and not _may_be_asked(live):
         return
-    if live and owner_of(live) == component and _is_new_and_ready(live, setting):
+    if live and owner_of(live) == component and _succeeds_unasked(cluster, live, deadline, setting):
         return
     if not (live and component and setting.fetches is not None):
         wait_for_fetch(cluster, source, deadline, setting)
@@ -207,10 +208,14 @@ def _fetch_once(cluster: Cluster, source: Ref, component: str | None, deadline: 
         setting.fetches.add(fetch)
 
 
-def _is_new_and_ready(live: Object | None, setting: Setting) -> bool:
-    """Such a status is about what this run has made. A request would only have Flux do the same once more."""
-    if not live or Ref.of(live) not in setting.newcomers or live["spec"].get("suspend"):
+def _succeeds_unasked(cluster: Cluster, live: Object | None, deadline: float, setting: Setting) -> bool:
+    """Any attempt on an object that this run has made counts. A request would only have Flux do the same once more."""
+    if not live or (ref := Ref.of(live)) not in setting.newcomers or live["spec"].get("suspend"):
         return False
+    if reconciliation.awaits_outcome(live):
+        seconds = min(_FIRST_ATTEMPT_SECONDS, (deadline - time.monotonic()) / 2)
+        wait_until_none(lambda: [True] * reconciliation.awaits_outcome(cluster.get(ref) or {}), seconds)
+        live = cluster.get(ref) or live
     ready = condition(live, "Ready")
     return ready.get("status") == "True" and ready.get("observedGeneration") == live["metadata"]["generation"]
 
