@@ -48,7 +48,8 @@ def _note_resource(record, resource):
 def _note_marks(record, name, cluster):
     for metadata in (item["metadata"] for kind in MARKED_KINDS for item in cluster.list(kind)):
         if OWNER in (annotations := metadata.get("annotations", {})):
-            managers = (entry["manager"] for entry in metadata["managedFields"])
+            # That one is there only if Flux was slow enough to be asked. The tests of pausing hold its name.
+            managers = {entry["manager"] for entry in metadata["managedFields"]} - {"flux-components-steps"}
             record[f"cluster {name} owners"].add(annotations[OWNER])
             record[f"cluster {name} marks"].update(key for key in annotations if key.startswith("flux-components/"))
             record[f"cluster {name} managers"].update(one for one in managers if one.startswith("flux-components"))

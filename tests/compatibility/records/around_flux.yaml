@@ -1,5 +1,5 @@
 # Written by ./dev record around_flux.
-cluster install managers: [flux-components, flux-components-steps]
+cluster install managers: [flux-components]
 cluster install marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/object,
   flux-components/owner]
 cluster install owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxHelmRelease::release',

@@ -1,16 +1,16 @@
 # Written by ./dev record fleet.
-cluster git managers: [flux-components, flux-components-steps]
+cluster git managers: [flux-components]
 cluster git marks: [flux-components/claim, flux-components/generation, flux-components/object, flux-components/owner]
 cluster git owners: ['organization/urn:pulumi:prod.git::flux-components::flux-components:index:FluxBootstrapGit::flux']
-cluster install managers: [flux-components, flux-components-steps]
+cluster install managers: [flux-components]
 cluster install marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/object,
   flux-components/owner]
 cluster install owners: ['organization/urn:pulumi:prod.install::flux-components::flux-components:index:FluxInstall::flux',
   'organization/urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync::root', 'organization/urn:pulumi:prod.install::flux-components::flux-components:index:FluxSync::sync-apps']
-cluster oci managers: [flux-components, flux-components-steps]
+cluster oci managers: [flux-components]
 cluster oci marks: [flux-components/claim, flux-components/generation, flux-components/object, flux-components/owner]
 cluster oci owners: ['organization/urn:pulumi:prod.oci::flux-components::flux-components:index:FluxBootstrapOci::flux']
-cluster operator managers: [flux-components, flux-components-steps]
+cluster operator managers: [flux-components]
 cluster operator marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/object,
   flux-components/owner]
 cluster operator owners: ['organization/urn:pulumi:prod.operator::flux-components::flux-components:index:FluxInstance::flux',

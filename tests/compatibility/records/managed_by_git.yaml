@@ -1,8 +1,8 @@
 # Written by ./dev record managed_by_git.
-cluster git managers: [flux-components, flux-components-steps]
+cluster git managers: [flux-components]
 cluster git marks: [flux-components/claim, flux-components/managed-by, flux-components/object, flux-components/owner]
 cluster git owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxBootstrapGit::git']
-cluster operator managers: [flux-components, flux-components-steps]
+cluster operator managers: [flux-components]
 cluster operator marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/managed-by,
   flux-components/object, flux-components/owner]
 cluster operator owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxInstance::instance', 'organization/urn:pulumi:test::story::flux-components:index:FluxOperator::operator']

@@ -1,16 +1,16 @@
 # Written by ./dev record program.
-cluster git managers: [flux-components, flux-components-steps]
+cluster git managers: [flux-components]
 cluster git marks: [flux-components/claim, flux-components/object, flux-components/owner]
 cluster git owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxBootstrapGit::git']
-cluster install managers: [flux-components, flux-components-steps]
+cluster install managers: [flux-components]
 cluster install marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/object,
   flux-components/owner]
 cluster install owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxInstall::install', 'organization/urn:pulumi:test::story::flux-components:index:FluxSync::from-artifact',
   'organization/urn:pulumi:test::story::flux-components:index:FluxSync::from-git']
-cluster oci managers: [flux-components, flux-components-steps]
+cluster oci managers: [flux-components]
 cluster oci marks: [flux-components/claim, flux-components/object, flux-components/owner]
 cluster oci owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxBootstrapOci::oci']
-cluster operator managers: [flux-components, flux-components-steps]
+cluster operator managers: [flux-components]
 cluster operator marks: [flux-components/claim, flux-components/guarded, flux-components/installer, flux-components/object,
   flux-components/owner]
 cluster operator owners: ['organization/urn:pulumi:test::story::flux-components:index:FluxInstance::instance', 'organization/urn:pulumi:test::story::flux-components:index:FluxOperator::operator']
