@@ -1,9 +1,9 @@
 """Times the first `up` and the destroy of few syncs and of many.
 
-`./dev bench growth [FEW MANY] [JOB...] [floor]`. With `floor`, which takes half as long again, a program with none of
-our code runs too. It registers what our `up` left in the state, in the same order, with a step that holds and does
-nothing for each of ours. Its `up` ends when Flux has applied every sync. Its destroy only empties the state. Both write
-their checkpoints to the same kind of backend.
+`./dev bench growth [FEW MANY] [JOB...] [floor]`. With `floor`, which takes twice as long, two programs with none of our
+code run too. One registers what our `up` left in the state, in the same order, with a step that holds and does nothing
+for each of ours. The other keeps only the Kubernetes objects of each sync. Their `up` ends when Flux has applied every
+sync, and their destroy only empties the state. All write their checkpoints to the same kind of backend.
 """
 
 import json
@@ -77,7 +77,7 @@ def given(value):
 
 made = {}
 provider = pulumi.ProviderResource("kubernetes", "cluster", {"enableServerSideApply": "true"})
-for one in json.loads(pathlib.Path("state.json").read_text())["deployment"]["resources"]:
+for one in json.loads(pathlib.Path("resources.json").read_text()):
     token, name = one["type"], one["urn"].rpartition("::")[2]
     options = pulumi.ResourceOptions(
         parent=made.get(one.get("parent")),
@@ -105,8 +105,24 @@ def have_applied(cluster, names):
     return {*names} <= ready and {*names} <= {item["metadata"]["name"] for item in cluster.list("ConfigMap", "default")}
 
 
-def measure(program, commands, count, with_floor):
-    """The cost of each command: ours, and then the floor's."""
+def objects_alone(resources):
+    """The syncs' own steps and components are left out, and what depended on one depends on what that did."""
+    claim = next(one["urn"] for one in resources if one["type"].endswith(":Claim"))
+    left_out, kept = {}, []
+    for one in resources:
+        dependencies = {urn for direct in one.get("dependencies", ()) for urn in left_out.get(direct, [direct])}
+        if "sync-" in one["urn"].rpartition("::")[2] and not one["type"].startswith("kubernetes:"):
+            left_out[one["urn"]] = dependencies
+        else:
+            kept.append(one | {"dependencies": sorted(dependencies), "deletedWith": one.get("deletedWith") and claim})
+    return kept
+
+
+FLOORS = {"Bare, with empty steps": list, "Bare, with the objects alone": objects_alone}
+
+
+def measure(program, commands, count, floors):
+    """The cost of each command: ours, and then each floor's."""
     names = [f"sync-{number}" for number in range(count)]
     with fresh(GitBootstrap) as (folder, cluster, job):
         job.git.commit(story.files(**{name: [story.config_map(name)] for name in names}))
@@ -115,22 +131,25 @@ def measure(program, commands, count, with_floor):
         users_stack(folder / "warm", cluster, program, names=names[:1], **job.given).pulumi("preview")
         ours = {"first `up`": cost(stacks.up, stack)}
         assert have_applied(cluster, names)
-        state = stack.pulumi("stack", "export", "--show-secrets")
+        resources = json.loads(stack.pulumi("stack", "export", "--show-secrets"))["deployment"]["resources"]
         if "destroy" in commands:
             ours["destroy"] = cost(stacks.destroy, stack)
             assert cluster.get("Namespace", "flux-system") is None
             assert cluster.get("CustomResourceDefinition", "kustomizations.kustomize.toolkit.fluxcd.io") is None
         announce(f"{count} syncs: " + "; ".join(f"{command} {cell(spent)}" for command, spent in ours.items()))
         cluster.stop()
-        return [ours, measure_floor(folder / "bare", state, commands, names)] if with_floor else [ours]
+        return [
+            ours,
+            *(measure_floor(folder / of.__name__, of(resources), commands, names) for of in floors.values()),
+        ]
 
 
-def measure_floor(folder, state, commands, names):
+def measure_floor(folder, resources, commands, names):
     with Cluster(folder / "cluster") as cluster:
         install = filter(None, yaml.safe_load_all(flux(cluster, "install", "--export")))
         cluster.apply(*(item for item in install if item["kind"] == "CustomResourceDefinition"))
         stack = users_stack(folder, cluster, "")
-        for name, text in {"__main__.py": BARE, "steps.py": STEPS, "state.json": state}.items():
+        for name, text in {"__main__.py": BARE, "steps.py": STEPS, "resources.json": json.dumps(resources)}.items():
             (stack.folder / name).write_text(text)
 
         def up_until_applied():
@@ -139,7 +158,7 @@ def measure_floor(folder, state, commands, names):
 
         floor = {"first `up`": cost(up_until_applied)}
         # It has one provider of its own, and leaves out our provider and its read of kube-system.
-        assert len(json.loads(state)["deployment"]["resources"]) - len(stack.resources()) in range(3)
+        assert len(resources) - len(stack.resources()) in range(3)
         return floor | ({"destroy": cost(stacks.destroy, stack)} if "destroy" in commands else {})
 
 
@@ -147,17 +166,16 @@ def cell(spent):
     return f"{spent.seconds:.1f} s, {spent.cpu_seconds:.0f} s of CPU, {spent.megabytes:.0f} MB"
 
 
-def main(sizes, jobs, with_floor):
+def main(sizes, jobs, floors):
     prepare(go=True)
     rows, misses = [], 0
     for title, targets, program in jobs:
-        sides = list(zip(*(measure(program, targets, count, with_floor) for count in sizes), strict=True))
+        sides = list(zip(*(measure(program, targets, count, floors) for count in sizes), strict=True))
         for command, target in targets.items():
-            for is_floor, (few, many) in enumerate(sides):
+            for work, (few, many) in zip((f"{title}, {command}", *floors), sides, strict=True):
                 ratio = many[command].seconds / few[command].seconds
-                misses += ratio > target and not is_floor
+                misses += ratio > target and work not in floors
                 verdict = f"{target}: {'missed' if ratio > target else 'met'}"
-                work = "Its floor" if is_floor else f"{title}, {command}"
                 rows.append((work, cell(few[command]), cell(many[command]), f"{ratio:.1f}", verdict))
     print(f"| Work | {sizes[0]} syncs | {sizes[1]} syncs | Ratio | At most |\n|---|---|---|---|---|")
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
@@ -170,5 +188,5 @@ if __name__ == "__main__":
     if len(counts) != 2 or 0 in counts or not words <= {*JOBS, "floor"}:
         sys.exit(f"Run it as `./dev bench growth [FEW MANY] [JOB...] [floor]`. The jobs are: {', '.join(JOBS)}.")
     chosen = [job for name, job in JOBS.items() if name in words] or JOBS.values()
-    missed = main(counts, chosen, "floor" in words)
+    missed = main(counts, chosen, FLOORS if "floor" in words else {})
     sys.exit(f"Targets missed: {missed}." if missed else 0)
