@@ -51,11 +51,6 @@ def is_applying(kustomization: Object) -> bool:
     return condition(kustomization, "Ready").get("status") == "Unknown" and not is_checking_health(kustomization)
 
 
-def awaits_outcome(live: Object) -> bool:
-    """Whether a fetch or an apply is yet to begin, or under way."""
-    return not condition(live, "Ready") or is_applying(live)
-
-
 def is_checking_health(kustomization: Object) -> bool:
     is_at_work = condition(kustomization, "Ready").get("status") == "Unknown"
     return is_at_work and condition(kustomization, "Reconciling").get("message", "").startswith("Running health checks")

@@ -209,12 +209,15 @@ def _fetch_once(cluster: Cluster, source: Ref, component: str | None, deadline: 
 
 
 def _succeeds_unasked(cluster: Cluster, live: Object | None, deadline: float, setting: Setting) -> bool:
-    """Any attempt on an object that this run has made counts. A request would only have Flux do the same once more."""
+    """Any attempt on an object that this run has made counts. A request would only have Flux do the same once more.
+
+    Before the first has begun, a request does help: Flux adds its finalizer, and then lets the object lie for 0.75 s.
+    """
     if not live or (ref := Ref.of(live)) not in setting.newcomers or live["spec"].get("suspend"):
         return False
-    if reconciliation.awaits_outcome(live):
+    if reconciliation.is_applying(live):
         seconds = min(_FIRST_ATTEMPT_SECONDS, (deadline - time.monotonic()) / 2)
-        wait_until_none(lambda: [True] * reconciliation.awaits_outcome(cluster.get(ref) or {}), seconds)
+        wait_until_none(lambda: [True] * reconciliation.is_applying(cluster.get(ref) or {}), seconds)
         live = cluster.get(ref) or live
     ready = condition(live, "Ready")
     return ready.get("status") == "True" and ready.get("observedGeneration") == live["metadata"]["generation"]

@@ -31,7 +31,8 @@ def test_only_an_object_that_this_run_has_made_and_that_succeeds_is_not_asked(ap
         conditions = {"conditions": [condition | {"lastTransitionTime": ARTIFACT["lastUpdateTime"]}]}
         revisions = {"lastAttemptedRevision": REVISION, "lastAppliedRevision": REVISION}
         rest = revisions if ref.kind == "Kustomization" else {"artifact": ARTIFACT}
-        client.patch(ref, {"status": conditions | rest}, "status")
+        if ready != "absent":
+            client.patch(ref, {"status": conditions | rest}, "status")
 
     def asked(name, new, *, first=None, ready="True"):
         """The kind of the first object that the wait asks. Each shows `first` until the wait has seen that."""
@@ -49,7 +50,7 @@ def test_only_an_object_that_this_run_has_made_and_that_succeeds_is_not_asked(ap
 
         monkeypatch.setattr(client, "get", get_and_go_on)
         setting = waiting.Setting(newcomers=[ref for ref in refs if ref.kind in new])
-        if len(new) == 2 and ready == "True":
+        if len(new) == 2 and ready == "True" and first != "absent":
             assert waiting.wait_for_sync(client, *refs, 0.1, setting) == REVISION
         else:
             with pytest.raises(ClusterError, match="is not ready in time"):
@@ -59,6 +60,7 @@ def test_only_an_object_that_this_run_has_made_and_that_succeeds_is_not_asked(ap
     both = ["GitRepository", "Kustomization"]
     assert asked("new", both) is None
     assert asked("under-way", both, first="Unknown") is None
+    assert asked("not-begun", both, first="absent") == "GitRepository"
     assert asked("failing", both, ready="False") == "GitRepository"
     assert asked("failing-later", both, first="Unknown", ready="False") == "GitRepository"
     assert asked("stuck", both, ready="Unknown") == "GitRepository"
