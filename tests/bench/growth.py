@@ -3,9 +3,11 @@
 `./dev bench growth [FEW MANY] [JOB...] [floor]`. With `floor`, which takes twice as long, two programs with none of our
 code run too. One registers what our `up` left in the state, in the same order, with a step that holds and does nothing
 for each of ours. The other keeps only the Kubernetes objects of each sync. Their `up` ends when Flux has applied every
-sync, and their destroy only empties the state. All write their checkpoints to the same kind of backend.
+sync, and their destroy only empties the state. All write their checkpoints to the same kind of backend. Ours also runs
+once more with no checkpoints, which shows what they cost.
 """
 
+import itertools
 import json
 import sys
 
@@ -13,12 +15,12 @@ import yaml
 
 from tests.bench import stacks
 from tests.bench.machine import cost
-from tests.bench.peers import GitBootstrap, fresh
+from tests.bench.peers import GitBootstrap, Install, fresh
 from tests.bench.stacks import users_stack
 from tests.e2e import story
 from tests.e2e.other_tools import flux
 from tests.e2e.stack import VERSION
-from tests.sandbox import Cluster, wait_until
+from tests.sandbox import wait_until
 from tests.sandbox.cache import announce
 from tests.sandbox.prepare import prepare
 
@@ -96,6 +98,10 @@ for one in json.loads(pathlib.Path("resources.json").read_text()):
 """
 
 
+def names_of(count):
+    return [f"sync-{number}" for number in range(count)]
+
+
 def have_applied(cluster, names):
     conditions = {
         item["metadata"]["name"]: item.get("status", {}).get("conditions", ())
@@ -121,12 +127,23 @@ def objects_alone(resources):
 FLOORS = {"Bare, with empty steps": list, "Bare, with the objects alone": objects_alone}
 
 
-def measure(program, commands, count, floors):
-    """The cost of each command: ours, and then each floor's."""
-    names = [f"sync-{number}" for number in range(count)]
+def measure(program, commands, count, *, with_floors):
+    """The cost of each command, by side. Ours has no name."""
+    ours, resources = measure_ours(program, commands, count)
+    if not with_floors:
+        return {"": ours}
+    unsaved, _ = measure_ours(program, commands, count, PULUMI_SKIP_CHECKPOINTS="true")
+    floors = {name: measure_floor(of(resources), commands, count) for name, of in FLOORS.items()}
+    return {"": ours, "With no checkpoints": unsaved, **floors}
+
+
+def measure_ours(program, commands, count, **environment):
+    """Also returns the resources that `up` left in the state."""
+    names = names_of(count)
     with fresh(GitBootstrap) as (folder, cluster, job):
         job.git.commit(story.files(**{name: [story.config_map(name)] for name in names}))
         stack = users_stack(folder / "ours", cluster, program, names=names, **job.given)
+        stack.environment |= environment
         # Not counted: it fills the manifest cache and writes Python's bytecode.
         users_stack(folder / "warm", cluster, program, names=names[:1], **job.given).pulumi("preview")
         ours = {"first `up`": cost(stacks.up, stack)}
@@ -137,18 +154,15 @@ def measure(program, commands, count, floors):
             assert cluster.get("Namespace", "flux-system") is None
             assert cluster.get("CustomResourceDefinition", "kustomizations.kustomize.toolkit.fluxcd.io") is None
         announce(f"{count} syncs: " + "; ".join(f"{command} {cell(spent)}" for command, spent in ours.items()))
-        cluster.stop()
-        return [
-            ours,
-            *(measure_floor(folder / of.__name__, of(resources), commands, names) for of in floors.values()),
-        ]
+        return ours, resources
 
 
-def measure_floor(folder, resources, commands, names):
-    with Cluster(folder / "cluster") as cluster:
+def measure_floor(resources, commands, count):
+    names = names_of(count)
+    with fresh(Install) as (folder, cluster, _):
         install = filter(None, yaml.safe_load_all(flux(cluster, "install", "--export")))
         cluster.apply(*(item for item in install if item["kind"] == "CustomResourceDefinition"))
-        stack = users_stack(folder, cluster, "")
+        stack = users_stack(folder / "bare", cluster, "")
         for name, text in {"__main__.py": BARE, "steps.py": STEPS, "resources.json": json.dumps(resources)}.items():
             (stack.folder / name).write_text(text)
 
@@ -166,17 +180,17 @@ def cell(spent):
     return f"{spent.seconds:.1f} s, {spent.cpu_seconds:.0f} s of CPU, {spent.megabytes:.0f} MB"
 
 
-def main(sizes, jobs, floors):
+def main(sizes, jobs, with_floors):
     prepare(go=True)
     rows, misses = [], 0
     for title, targets, program in jobs:
-        sides = list(zip(*(measure(program, targets, count, floors) for count in sizes), strict=True))
-        for command, target in targets.items():
-            for work, (few, many) in zip((f"{title}, {command}", *floors), sides, strict=True):
-                ratio = many[command].seconds / few[command].seconds
-                misses += ratio > target and work not in floors
-                verdict = f"{target}: {'missed' if ratio > target else 'met'}"
-                rows.append((work, cell(few[command]), cell(many[command]), f"{ratio:.1f}", verdict))
+        few, many = (measure(program, targets, count, with_floors=with_floors) for count in sizes)
+        for (command, target), side in itertools.product(targets.items(), few):
+            costs = few[side][command], many[side][command]
+            ratio = costs[1].seconds / costs[0].seconds
+            misses += ratio > target and not side
+            verdict = "" if side else f"{target}: {'missed' if ratio > target else 'met'}"
+            rows.append((side or f"{title}, {command}", *map(cell, costs), f"{ratio:.1f}", verdict))
     print(f"| Work | {sizes[0]} syncs | {sizes[1]} syncs | Ratio | At most |\n|---|---|---|---|---|")
     print("\n".join(f"| {' | '.join(row)} |" for row in rows))
     return misses
@@ -188,5 +202,5 @@ if __name__ == "__main__":
     if len(counts) != 2 or 0 in counts or not words <= {*JOBS, "floor"}:
         sys.exit(f"Run it as `./dev bench growth [FEW MANY] [JOB...] [floor]`. The jobs are: {', '.join(JOBS)}.")
     chosen = [job for name, job in JOBS.items() if name in words] or JOBS.values()
-    missed = main(counts, chosen, FLOORS if "floor" in words else {})
+    missed = main(counts, chosen, "floor" in words)
     sys.exit(f"Targets missed: {missed}." if missed else 0)
