@@ -129,16 +129,14 @@ FLOORS = {"Bare, with empty steps": list, "Bare, with the objects alone": object
 
 def measure(program, commands, count, *, with_floors):
     """The cost of each command, by side. Ours has no name."""
-    ours, resources = measure_ours(program, commands, count)
-    if not with_floors:
-        return {"": ours}
-    unsaved, _ = measure_ours(program, commands, count, PULUMI_SKIP_CHECKPOINTS="true")
-    floors = {name: measure_floor(of(resources), commands, count) for name, of in FLOORS.items()}
-    return {"": ours, "With no checkpoints": unsaved, **floors}
+    sides = measure_ours(program, commands, count, FLOORS if with_floors else {})
+    if with_floors:
+        sides["Ours, with no checkpoints"] = measure_ours(program, commands, count, {}, PULUMI_SKIP_CHECKPOINTS="1")[""]
+    return sides
 
 
-def measure_ours(program, commands, count, **environment):
-    """Also returns the resources that `up` left in the state."""
+def measure_ours(program, commands, count, floors, **environment):
+    """The floors read the same repository."""
     names = names_of(count)
     with fresh(GitBootstrap) as (folder, cluster, job):
         job.git.commit(story.files(**{name: [story.config_map(name)] for name in names}))
@@ -154,7 +152,8 @@ def measure_ours(program, commands, count, **environment):
             assert cluster.get("Namespace", "flux-system") is None
             assert cluster.get("CustomResourceDefinition", "kustomizations.kustomize.toolkit.fluxcd.io") is None
         announce(f"{count} syncs: " + "; ".join(f"{command} {cell(spent)}" for command, spent in ours.items()))
-        return ours, resources
+        cluster.stop()
+        return {"": ours} | {name: measure_floor(of(resources), commands, count) for name, of in floors.items()}
 
 
 def measure_floor(resources, commands, count):
