@@ -98,10 +98,6 @@ for one in json.loads(pathlib.Path("resources.json").read_text()):
 """
 
 
-def names_of(count):
-    return [f"sync-{number}" for number in range(count)]
-
-
 def have_applied(cluster, names):
     conditions = {
         item["metadata"]["name"]: item.get("status", {}).get("conditions", ())
@@ -137,7 +133,7 @@ def measure(program, commands, count, *, with_floors):
 
 def measure_ours(program, commands, count, floors, **environment):
     """The floors read the same repository."""
-    names = names_of(count)
+    names = [f"sync-{number}" for number in range(count)]
     with fresh(GitBootstrap) as (folder, cluster, job):
         job.git.commit(story.files(**{name: [story.config_map(name)] for name in names}))
         stack = users_stack(folder / "ours", cluster, program, names=names, **job.given)
@@ -153,11 +149,10 @@ def measure_ours(program, commands, count, floors, **environment):
             assert cluster.get("CustomResourceDefinition", "kustomizations.kustomize.toolkit.fluxcd.io") is None
         announce(f"{count} syncs: " + "; ".join(f"{command} {cell(spent)}" for command, spent in ours.items()))
         cluster.stop()
-        return {"": ours} | {name: measure_floor(of(resources), commands, count) for name, of in floors.items()}
+        return {"": ours} | {name: measure_floor(of(resources), commands, names) for name, of in floors.items()}
 
 
-def measure_floor(resources, commands, count):
-    names = names_of(count)
+def measure_floor(resources, commands, names):
     with fresh(Install) as (folder, cluster, _):
         install = filter(None, yaml.safe_load_all(flux(cluster, "install", "--export")))
         cluster.apply(*(item for item in install if item["kind"] == "CustomResourceDefinition"))
