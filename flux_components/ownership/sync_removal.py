@@ -20,7 +20,7 @@ from flux_components.model.objects import (
 )
 from flux_components.ownership import deliveries
 from flux_components.ownership.ledger import Ledger
-from flux_components.readiness.reconciliation import is_applying
+from flux_components.readiness.waiting import wait_while_applying
 
 _SOURCE_CLEANUP_SECONDS = 2
 _SETTLE_SECONDS = 15
@@ -78,7 +78,7 @@ def prune(
     cluster.patch(ref, {"spec": {"deletionPolicy": "Delete", **resumed}})
     # A run that is under way would write back the inventory that we are about to trim.
     wait_until_none(lambda: [live] if (live := cluster.get(ref)) and _is_reconciling(live) else [], _SETTLE_SECONDS)
-    wait_until_none(lambda: [True] * is_applying(cluster.get(ref) or {}), seconds)
+    wait_while_applying(cluster, ref, seconds)
     everyone = {Ref.of(item): item for item in cluster.find(KUSTOMIZE_API, "Kustomization")}
     if ref not in everyone:
         return []

@@ -46,9 +46,9 @@ def is_untried(kustomization: Object) -> bool:
     return not kustomization.get("status", {}).get("lastAttemptedRevision")
 
 
-def is_applying(kustomization: Object) -> bool:
-    """Until it is done, it may write objects and its inventory."""
-    return condition(kustomization, "Ready").get("status") == "Unknown" and not is_checking_health(kustomization)
+def is_applying(live: Object) -> bool:
+    """Until it is done, a Kustomization may write objects and its inventory. For a source, it means fetching."""
+    return condition(live, "Ready").get("status") == "Unknown" and not is_checking_health(live)
 
 
 def is_checking_health(kustomization: Object) -> bool:

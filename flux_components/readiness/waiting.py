@@ -56,6 +56,18 @@ def wait_for_fetch(cluster: Cluster, source: Ref, deadline: float, setting: Sett
     _Watch(cluster, source, setting).wait(deadline, reconciliation.judge)
 
 
+def wait_while_applying(cluster: Cluster, ref: Ref, seconds: float) -> Object | None:
+    """Returns the object as it was last seen."""
+    seen: list[Object | None] = [None]
+
+    def applying() -> list[Object]:
+        seen[0] = live = cluster.get(ref)
+        return [live] if live and reconciliation.is_applying(live) else []
+
+    wait_until_none(applying, seconds)
+    return seen[0]
+
+
 def wait_for_sync(
     cluster: Cluster, source: Ref, kustomization: Ref, seconds: float, setting: Setting = _SILENT
 ) -> str | None:
@@ -216,9 +228,7 @@ def _succeeds_unasked(cluster: Cluster, live: Object | None, deadline: float, se
     if not live or (ref := Ref.of(live)) not in setting.newcomers or live["spec"].get("suspend"):
         return False
     if reconciliation.is_applying(live):
-        seconds = min(_FIRST_ATTEMPT_SECONDS, (deadline - time.monotonic()) / 2)
-        wait_until_none(lambda: [True] * reconciliation.is_applying(cluster.get(ref) or {}), seconds)
-        live = cluster.get(ref) or live
+        live = wait_while_applying(cluster, ref, min(_FIRST_ATTEMPT_SECONDS, (deadline - time.monotonic()) / 2)) or live
     ready = condition(live, "Ready")
     return ready.get("status") == "True" and ready.get("observedGeneration") == live["metadata"]["generation"]
 
