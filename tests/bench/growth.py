@@ -7,6 +7,7 @@ sync, and their destroy only empties the state. All write their checkpoints to t
 once more with no checkpoints, which shows what they cost.
 """
 
+import contextlib
 import itertools
 import json
 import sys
@@ -125,31 +126,41 @@ FLOORS = {"Bare, with empty steps": list, "Bare, with the objects alone": object
 
 def measure(program, commands, count, *, with_floors):
     """The cost of each command, by side. Ours has no name."""
-    sides = measure_ours(program, commands, count, FLOORS if with_floors else {})
-    if with_floors:
-        sides["Ours, with no checkpoints"] = measure_ours(program, commands, count, {}, PULUMI_SKIP_CHECKPOINTS="1")[""]
-    return sides
-
-
-def measure_ours(program, commands, count, floors, **environment):
-    """The floors read the same repository."""
     names = [f"sync-{number}" for number in range(count)]
+    with delivering(names) as place:
+        ours, resources = measure_ours(program, commands, names, *place)
+        if not with_floors:
+            return {"": ours}
+        # The floors read the same repository.
+        sides = {"": ours} | {name: measure_floor(of(resources), commands, names) for name, of in FLOORS.items()}
+    with delivering(names) as place:
+        unsaved, _ = measure_ours(program, commands, names, *place, PULUMI_SKIP_CHECKPOINTS="1")
+    return sides | {"Ours, with no checkpoints": unsaved}
+
+
+@contextlib.contextmanager
+def delivering(names):
     with fresh(GitBootstrap) as (folder, cluster, job):
         job.git.commit(story.files(**{name: [story.config_map(name)] for name in names}))
-        stack = users_stack(folder / "ours", cluster, program, names=names, **job.given)
-        stack.environment |= environment
-        # Not counted: it fills the manifest cache and writes Python's bytecode.
-        users_stack(folder / "warm", cluster, program, names=names[:1], **job.given).pulumi("preview")
-        ours = {"first `up`": cost(stacks.up, stack)}
-        assert have_applied(cluster, names)
-        resources = json.loads(stack.pulumi("stack", "export", "--show-secrets"))["deployment"]["resources"]
-        if "destroy" in commands:
-            ours["destroy"] = cost(stacks.destroy, stack)
-            assert cluster.get("Namespace", "flux-system") is None
-            assert cluster.get("CustomResourceDefinition", "kustomizations.kustomize.toolkit.fluxcd.io") is None
-        announce(f"{count} syncs: " + "; ".join(f"{command} {cell(spent)}" for command, spent in ours.items()))
-        cluster.stop()
-        return {"": ours} | {name: measure_floor(of(resources), commands, names) for name, of in floors.items()}
+        yield folder, cluster, job.given
+
+
+def measure_ours(program, commands, names, folder, cluster, given, **environment):
+    """Also returns what its `up` left in the state. It stops the cluster."""
+    stack = users_stack(folder / "ours", cluster, program, names=names, **given)
+    stack.environment |= environment
+    # Not counted: it fills the manifest cache and writes Python's bytecode.
+    users_stack(folder / "warm", cluster, program, names=names[:1], **given).pulumi("preview")
+    ours = {"first `up`": cost(stacks.up, stack)}
+    assert have_applied(cluster, names)
+    resources = json.loads(stack.pulumi("stack", "export", "--show-secrets"))["deployment"]["resources"]
+    if "destroy" in commands:
+        ours["destroy"] = cost(stacks.destroy, stack)
+        assert cluster.get("Namespace", "flux-system") is None
+        assert cluster.get("CustomResourceDefinition", "kustomizations.kustomize.toolkit.fluxcd.io") is None
+    announce(f"{len(names)} syncs: " + "; ".join(f"{command} {cell(spent)}" for command, spent in ours.items()))
+    cluster.stop()
+    return ours, resources
 
 
 def measure_floor(resources, commands, names):
