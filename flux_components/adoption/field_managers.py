@@ -8,10 +8,9 @@ from collections.abc import Callable, Collection
 from functools import reduce
 
 from flux_components.clients.kube.cluster import Cluster
-from flux_components.model.field_sets import Fields, minus, present_in, union, within, without
+from flux_components.model.field_sets import Fields, Transformed, minus, present_in, union, within, without
 from flux_components.model.marks import FIELD_MANAGER, LEFTOVERS_MANAGER
 from flux_components.model.objects import PRUNE, Object
-from flux_components.model.publishing import Transformed
 from flux_components.model.readiness import RECONCILE
 
 _CLI = "flux"

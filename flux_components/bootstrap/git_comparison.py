@@ -4,6 +4,7 @@ import posixpath
 from dataclasses import replace
 
 from flux_components.bootstrap import (
+    early_fetch,
     file_changes,
     git_managed,
     pause,
@@ -21,15 +22,10 @@ from flux_components.bootstrap.repository import Repository
 from flux_components.bootstrap.undone_commits import undone_commits
 from flux_components.clients import git
 from flux_components.errors import OwnershipError
+from flux_components.model.git_folders import GitAccess, GitBranch, GitFolder
+from flux_components.model.marks import Owner
 from flux_components.model.objects import listing
-from flux_components.model.publishing import (
-    GitAccess,
-    GitFolder,
-    PublishRecord,
-    RootInCluster,
-    known_part,
-    part,
-)
+from flux_components.model.publishing import PublishRecord, RootInCluster, known_part, part
 from flux_components.model.stored import Unknown
 from flux_components.run.run import Run
 
@@ -49,8 +45,10 @@ def compare(run: Run, old: PublishRecord | None, new: PublishRecord, kustomize: 
     root = known_part(RootInCluster, new)
     reader = Reading(place, new.checks.planned, run.cluster_to_inspect(root) if root else None, kustomize)
     is_preview = new.checks.preview
+    owner = new.checks.scope.name if isinstance(new.checks.scope, Owner) else None
+    to_read = GitBranch(url=place.url, name=place.branch, credentials=new.git_access.credentials)
     try:
-        with git.snapshot(git.Remote(place.url, new.git_access.credentials), place.branch) as branch:
+        with early_fetch.snapshot(run, owner, to_read) as branch:
             new = _compared(run, branch, reader, wanted, old, new)
     except git.GitUnavailableError as error:
         if not is_preview:

@@ -9,9 +9,11 @@ from flux_components.bootstrap import file_changes, root_files
 from flux_components.bootstrap.overlay import Build
 from flux_components.bootstrap.root_files import COMPONENTS_FILE, Files, Root, root_among
 from flux_components.errors import OptionError
+from flux_components.model.git_folders import GitFolder
 from flux_components.model.objects import (
     COMPONENT_LABEL,
     CRD,
+    NEEDED_TO_SYNC,
     PRUNE,
     Object,
     Ref,
@@ -19,12 +21,11 @@ from flux_components.model.objects import (
     labels_of,
     namespace_ref,
 )
-from flux_components.model.publishing import GENERATION, GitFolder
+from flux_components.model.publishing import GENERATION
 from flux_components.render.placeholders import has_placeholder
 from flux_components.render.substitution import SUBSTITUTE
 from flux_components.render.text import to_yaml
 
-NEEDED_TO_SYNC = ("source-controller", "kustomize-controller")
 # A tool that writes the files anew leaves these out.
 _OUR_ANNOTATIONS = (PRUNE, GENERATION, SUBSTITUTE)
 

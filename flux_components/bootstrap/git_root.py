@@ -16,16 +16,9 @@ from flux_components.bootstrap.write_rules import Writer
 from flux_components.clients import cache, git
 from flux_components.errors import DistributionError
 from flux_components.model.claim import ClaimRecord
+from flux_components.model.git_folders import GitAccess, GitFolder
 from flux_components.model.marks import Owner
-from flux_components.model.publishing import (
-    Commit,
-    GitAccess,
-    GitFolder,
-    PublishRecord,
-    RootInCluster,
-    known_part,
-    part,
-)
+from flux_components.model.publishing import Commit, PublishRecord, RootInCluster, known_part, part
 from flux_components.model.stored import Unknown
 from flux_components.run.run import FORCE_VARIABLE, Run
 

@@ -7,8 +7,8 @@ from flux_components.bootstrap.published_folder import Branch
 from flux_components.bootstrap.repository import Repository, Way, folders_above
 from flux_components.bootstrap.root_files import COMPONENTS_FILE, SYNC_FILE, Root, root_in
 from flux_components.errors import OptionError, OwnershipError
+from flux_components.model.git_folders import GitFolder
 from flux_components.model.objects import Object
-from flux_components.model.publishing import GitFolder
 
 _OWN_CONTROLLERS = ' If it takes the controllers from elsewhere, pass managed_by="git".'
 

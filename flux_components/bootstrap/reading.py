@@ -16,8 +16,8 @@ from flux_components.bootstrap.write_rules import Writer
 from flux_components.clients import cache
 from flux_components.clients.kube.cluster import Cluster
 from flux_components.errors import DistributionError
-from flux_components.model.objects import KUSTOMIZE_API, Object, Ref, inventory_of, source_of
-from flux_components.model.publishing import GitFolder
+from flux_components.model.git_folders import GitFolder
+from flux_components.model.objects import KUSTOMIZE_API, NEEDED_TO_SYNC, Object, Ref, inventory_of, source_of
 from flux_components.render.placeholders import NAMESPACE_PLACEHOLDER
 
 
@@ -109,7 +109,7 @@ class Reading:
         root = self._running_root
         if writer and not writer.has_run:
             git_managed.refuse_other_place(self.place, root)
-        refs = (Ref("apps/v1", "Deployment", self.namespace, name) for name in git_managed.NEEDED_TO_SYNC)
+        refs = (Ref("apps/v1", "Deployment", self.namespace, name) for name in NEEDED_TO_SYNC)
         are_up = (one and one.get("status", {}).get("availableReplicas") for one in map(self.cluster.get, refs))
         return bool(root and inventory_of(root.kustomization) and all(are_up))
 

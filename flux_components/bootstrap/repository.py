@@ -7,10 +7,10 @@ from typing import Any
 
 from flux_components.bootstrap.published_folder import KUSTOMIZATION_NAMES, Branch, refuse_beyond_limits
 from flux_components.bootstrap.root_files import documents
+from flux_components.clients import ignore_rules
 from flux_components.clients.git import GitError, names
 from flux_components.clients.git.errors import LinkError
-from flux_components.clients.oci import ignore_rules
-from flux_components.clients.oci.directories import IGNORE_FILE
+from flux_components.clients.ignore_rules import IGNORE_FILE
 from flux_components.model.objects import Object
 
 _LISTS = ("resources", "bases", "components")

@@ -24,7 +24,7 @@ from flux_components.components.children.sync import SyncChildren
 from flux_components.components.installer import Foundation, InstallAttributes, Installer
 from flux_components.errors import OptionError
 from flux_components.model.objects import Ref
-from flux_components.model.stored import inputs
+from flux_components.model.stored import Props, inputs, key_of
 from flux_components.options import scalars
 from flux_components.options.arguments import InstallArgs, SyncArgs
 from flux_components.options.bootstrap import Sync, generation, ordered_syncs
@@ -143,11 +143,9 @@ class FluxBootstrapGit(Installer, InstallAttributes):
         plan = plan_bootstrap(parent, settings, git.source, delivery, ordered, shared, auth=secret_name)
         files, access = plan.publication.files(), _git_access(parent, plan, git)
 
-        root = Ref.of(plan.root.kustomization).stored
-        to_delete = _files_to_delete(git, settings.namespace, files, access, is_gits)
-        children = claim_install(
-            parent, settings, plan.install, plan.contents, root=root, managed_by_git=is_gits or None, **to_delete
-        )
+        fields: dict[str, Any] = {"root": Ref.of(plan.root.kustomization).stored, "managed_by_git": is_gits or None}
+        fields |= _files_to_delete(git, settings.namespace, files, access, is_gits)
+        children = claim_install(parent, settings, plan.install, plan.contents, branch=_branch(git, access), **fields)
         self.migration, children = (
             (None, children) if is_gits else make_migration(children, settings.version, is_in_git=True)
         )
@@ -186,6 +184,11 @@ def _git_access(parent: Parent, plan: BootstrapPlan, git: GitPublishing) -> pulu
             passphrase=git.commit.passphrase,
         )
     )
+
+
+def _branch(git: GitPublishing, access: pulumi.Output[Props]) -> pulumi.Output[Props]:
+    credentials = access.apply(lambda known: known[key_of("credentials")])
+    return pulumi.Output.secret(inputs(url=git.url, name=git.source.branch, credentials=credentials))
 
 
 def _files_to_delete(

@@ -15,6 +15,7 @@ from flux_components.components.children.waiting import WaitingSyncs, make_sync_
 from flux_components.components.installer import Installer
 from flux_components.components.placement import Placement
 from flux_components.errors import OptionError
+from flux_components.model.objects import NEEDED_TO_SYNC
 from flux_components.options import scalars
 from flux_components.options.arguments import DeliveryArgs, LifecycleArgs
 from flux_components.options.existing import Existing
@@ -109,7 +110,7 @@ class FluxSync(pulumi.ComponentResource):
         refuse_unknown("FluxSync", args, [*FluxSyncArgs.__annotations__, *_OWN_ARGUMENTS])
         source = _source(args.get("source"))
         settings, lifecycle = delivery_settings(args), lifecycle_settings(args)
-        place = Placement.of(name, install, namespace, object_name, subject="sync", controllers=syncing.CONTROLLERS)
+        place = Placement.of(name, install, namespace, object_name, subject="sync", controllers=NEEDED_TO_SYNC)
         earlier = _earlier(after)
         owner = self._owner_of_source = source if isinstance(source, FluxSync) else None
         if not isinstance(source, Source):

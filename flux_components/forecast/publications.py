@@ -8,8 +8,8 @@ from flux_components import archives
 from flux_components.bootstrap.tags import WantedTag
 from flux_components.forecast.outcomes import NotForeseenError
 from flux_components.forecast.sources.pending import Pending
+from flux_components.model.git_folders import GitFolder
 from flux_components.model.objects import Object
-from flux_components.model.publishing import GitFolder
 
 _FIRST_THAT_COUNTS = ("commit", "digest", "name", "semver", "tag", "branch")
 

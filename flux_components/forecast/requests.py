@@ -15,17 +15,11 @@ from flux_components.forecast.publications import Publication
 from flux_components.model.claim import Admitted, ClaimRequest
 from flux_components.model.connection import Connection, InCluster
 from flux_components.model.forecast import ForecastText, Syncs
+from flux_components.model.git_folders import GitAccess, GitFolder
 from flux_components.model.marks import Owner
 from flux_components.model.objects import Object, Ref, source_of
 from flux_components.model.operator_handover import CopiesInGit, is_set_from_git
-from flux_components.model.publishing import (
-    GitAccess,
-    GitFolder,
-    PublishRecord,
-    PushRootRecord,
-    RootInCluster,
-    known_part,
-)
+from flux_components.model.publishing import PublishRecord, PushRootRecord, RootInCluster, known_part
 from flux_components.model.stored import UNKNOWN, Unknown
 from flux_components.run.run import Run
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from flux_components.model.connection import Connection, InCluster
 from flux_components.model.forecast import ForecastText, Syncs
+from flux_components.model.git_folders import GitAccess, GitBranch, PublishedFiles
 from flux_components.model.marks import Owner
 from flux_components.model.objects import Ref
-from flux_components.model.publishing import GitAccess, PublishedFiles
 from flux_components.model.stored import Unknown
 
 
@@ -94,6 +94,8 @@ class ClaimChecks:
     needs_flux: bool = False
     syncs: Syncs | None = None
     """For the forecast. A bootstrap gives them to its publisher instead."""
+    branch: GitBranch | Unknown | None = None
+    """What its publisher will read."""
     volumes: Mapping[Ref, Any] = field(default_factory=dict)
     immutable: Mapping[Ref, Any] = field(default_factory=dict)
     shards: Shards | None = None

@@ -1,10 +1,19 @@
 """Set operations on the `fieldsV1` of an object's `managedFields`."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
 Fields = dict[str, Any]
 """A field set. An empty dict is a leaf, and "." stands for the enclosing item itself."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Transformed:
+    """A published object, and what the user's Pulumi transforms make of it."""
+
+    before: Any
+    after: Any
 
 
 def union(fields: Fields, others: Fields) -> Fields:

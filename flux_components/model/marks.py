@@ -135,3 +135,11 @@ def with_implied_marks(item: Object, root: Object | None, *, is_wanted: bool = F
 
 def _annotated(item: Object, more: Mapping[str, str]) -> Object:
     return item | {"metadata": item["metadata"] | {"annotations": {**annotations(item), **more}}}
+
+
+def guards_mark(owner: Owner) -> str:
+    return owner.claim_id or "true"
+
+
+def has_guards_mark(item: Object, owner: Owner) -> bool:
+    return annotations(item).get(GUARDED) == guards_mark(owner)

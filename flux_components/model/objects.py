@@ -22,6 +22,7 @@ HELM_API = "helm.toolkit.fluxcd.io/v2"
 CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 OPERATOR_GROUP = "fluxcd.controlplane.io"
 OPERATOR_API = f"{OPERATOR_GROUP}/v1"
+NEEDED_TO_SYNC = ("source-controller", "kustomize-controller")
 SYNC_KINDS = (
     (KUSTOMIZE_API, "Kustomization"),
     (SOURCE_API, "GitRepository"),

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from flux_components.model.connection import Connection, InCluster
+from flux_components.model.field_sets import Transformed
 from flux_components.model.forecast import Syncs
+from flux_components.model.git_folders import GitAccess, GitFolder
 from flux_components.model.marks import Owner
 from flux_components.model.objects import Ref
 from flux_components.model.stored import NotKnownError, Unknown, decode, encode
@@ -33,37 +35,6 @@ def known_part(kind: type[R], record: Any) -> R | None:
         return part(kind, record)
     except NotKnownError:
         return None
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class GitAccess:
-    """How to push, and as whom."""
-
-    credentials: Mapping[str, str] = field(default_factory=dict)
-    author_name: str
-    author_email: str = ""
-    signing_key: str | None = None
-    key_id: str | None = None
-    passphrase: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class GitFolder:
-    url: str
-    branch: str
-    folder: str
-
-    def __str__(self) -> str:
-        return f'"{self.folder}" on the branch "{self.branch}"'
-
-
-@dataclass(frozen=True, kw_only=True)
-class PublishedFiles(GitFolder):
-    """What a destroy with `delete_files` deletes."""
-
-    review_branch: str | None = None
-    fingerprints: Mapping[str, str]
-    message: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,14 +155,6 @@ class PushRecord:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class PushRootRecord(PushRecord, RootRecord):
     release: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Transformed:
-    """A published object, and what the user's Pulumi transforms make of it."""
-
-    before: Any
-    after: Any
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,23 +1,22 @@
 """Carries out the destroy of a component, and the removal of the syncs that have left a bootstrap."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from flux_components.bootstrap.git_root import delete_files
 from flux_components.bootstrap.pause import resume_if_it_fetches
 from flux_components.clients.kube import inventory
 from flux_components.clients.kube.cluster import Cluster, side_by_side
+from flux_components.clients.kube.marked_objects import release
 from flux_components.flux_operator import operated
 from flux_components.model.claim import ClaimRecord, Scope
 from flux_components.model.connection import InCluster
 from flux_components.model.destroy import RetireRecord
-from flux_components.model.marks import OBJECT, is_released, release_marks
 from flux_components.model.objects import (
     CRD,
     KUSTOMIZE_API,
     Object,
     Ref,
-    annotations,
     is_terminating,
     listing,
     namespace_ref,
@@ -44,20 +43,12 @@ def destroy(run: Run, claim: ClaimRecord) -> None:
 
 
 def retire(run: Run, record: RetireRecord) -> None:
-    if record.scope.former_syncs:
-        cluster, in_use = run.recorded_cluster(record), run.declarations.in_use(record.cluster)
-        live = cluster.get_all(Ref.parse(f"{KUSTOMIZE_API} {name}") for name in record.scope.former_syncs)
-        doomed = [item for ref, item in live.items() if record.scope.may_delete(item) and ref not in in_use]
-        if record.scope.managed_by_git:
-            doomed = [item for item in doomed if not inventory.is_delivered(cluster, item)]
-        _removal(Ledger(run, cluster, record.cluster, [record.scope]), record, prunes_when_deleted).remove(doomed)
-
-
-def release(cluster: Cluster, refs: Iterable[Ref], is_ours: Callable[[Object], bool] = bool) -> None:
-    """Give the objects up, so that a component of the same name may claim them once."""
-    marked = [item for ref, item in cluster.get_all(refs).items() if annotations(item).get(OBJECT) == str(ref)]
-    held = [item for item in marked if is_ours(item) and not is_released(item)]
-    side_by_side(lambda item: cluster.patch(Ref.of(item), {"metadata": {"annotations": release_marks(item)}}), held)
+    cluster, in_use = run.recorded_cluster(record), run.declarations.in_use(record.cluster)
+    live = cluster.get_all(Ref.parse(f"{KUSTOMIZE_API} {name}") for name in record.scope.former_syncs)
+    doomed = [item for ref, item in live.items() if record.scope.may_delete(item) and ref not in in_use]
+    if record.scope.managed_by_git:
+        doomed = [item for item in doomed if not inventory.is_delivered(cluster, item)]
+    _removal(Ledger(run, cluster, record.cluster, [record.scope]), record, prunes_when_deleted).remove(doomed)
 
 
 def remember_syncs(run: Run, record: InCluster, scope: Scope, syncs: Collection[Ref]) -> None:

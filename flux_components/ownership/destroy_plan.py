@@ -11,6 +11,7 @@ from flux_components.model.marks import (
     INSTALLER,
     OWNER,
     Owner,
+    has_guards_mark,
     is_retained,
     owner_of,
     stack_of,
@@ -144,14 +145,6 @@ def holders(scopes: list[Scope], snapshot: Snapshot, switches: Switches) -> set[
     instance = _instance_removal(scopes, snapshot, switches.keep)
     checked = (scope for scope in scopes if not switches.forces(scope))
     return {ref for scope in checked for ref in _holders(scope, snapshot, instance, switches.keep)}
-
-
-def guards_mark(owner: Owner) -> str:
-    return owner.claim_id or "true"
-
-
-def has_guards_mark(item: Object, owner: Owner) -> bool:
-    return annotations(item).get(GUARDED) == guards_mark(owner)
 
 
 @dataclass(frozen=True)

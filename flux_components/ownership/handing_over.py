@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 
 from flux_components.adoption.field_managers import has_transforms_additions
-from flux_components.bootstrap.git_managed import NEEDED_TO_SYNC
 from flux_components.errors import OwnershipError
 from flux_components.model.marks import is_managed_by_git
-from flux_components.model.objects import Object, Ref
+from flux_components.model.objects import NEEDED_TO_SYNC, Object, Ref
 from flux_components.ownership.wanted import Wanted
 
 

@@ -11,7 +11,6 @@ from urllib.parse import unquote
 from flux_components.archives import ARCHIVE_SUFFIXES, GZIP_MAGIC
 from flux_components.errors import DistributionError
 from flux_components.releases import layouts
-from flux_components.releases.artifacts import folder_in_artifact
 from flux_components.releases.flux_binary import manifests_in_binary
 from flux_components.releases.folders import DiskFolder
 from flux_components.releases.servers import RELEASE_SERVER, manifests_on_server
@@ -33,6 +32,8 @@ def fetch_manifests(version: str, origin: str | os.PathLike[str] | None) -> dict
     if scheme == "http":
         return manifests_on_server(location, version)
     if scheme == "oci":
+        from flux_components.releases.artifacts import folder_in_artifact
+
         return folder_in_artifact(location, version, layouts.manifests_in_folder)
     path = on_disk(_flux_on_path() if location == "flux" else location)
     with reading(path):

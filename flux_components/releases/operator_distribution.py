@@ -6,7 +6,6 @@ from pathlib import Path
 from flux_components import archives
 from flux_components.errors import DistributionError
 from flux_components.releases import layouts
-from flux_components.releases.artifacts import folder_in_artifact
 from flux_components.releases.checksums import listed_checksum, operator_checksum_file_name, verify_checksum
 from flux_components.releases.distribution import chosen_origin, on_disk, reading
 from flux_components.releases.folders import DiskFolder, Folder, MemoryFolder
@@ -22,6 +21,8 @@ def fetch_operator(version: str, origin: str | os.PathLike[str] | None) -> str:
     """The text does not have to be of `version`: the caller checks its image. Raises `DistributionError`."""
     scheme, location = chosen_origin(origin, OPERATOR_ARTIFACT)
     if scheme == "oci":
+        from flux_components.releases.artifacts import folder_in_artifact
+
         return folder_in_artifact(location, version, _search)
     if scheme == "http":
         return file_on_server(location, version, _FILE, lambda content, label: _in_file(content, label, version))

@@ -9,8 +9,8 @@ from dataclasses import astuple, dataclass
 
 from flux_components.errors import OwnershipError
 from flux_components.model.digests import json_digest
+from flux_components.model.git_folders import GitFolder
 from flux_components.model.objects import Ref
-from flux_components.model.publishing import GitFolder
 from flux_components.run.journal import Journal
 
 

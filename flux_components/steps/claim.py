@@ -11,13 +11,15 @@ from typing import Any
 import pulumi
 
 from flux_components import pulumi_internals
+from flux_components.bootstrap import early_fetch
 from flux_components.model.claim import ClaimRecord, ClaimRequest
-from flux_components.model.connection import InCluster
+from flux_components.model.connection import Connection, InCluster
+from flux_components.model.git_folders import GitBranch
 from flux_components.model.stored import Props, decode, encode
 from flux_components.ownership import admission_run, lock, wanted
-from flux_components.ownership.destroy import destroy
 from flux_components.readiness import patience
 from flux_components.readiness.tree_reading import note_baseline
+from flux_components.steps import start
 from flux_components.steps.step import Step, StepResource
 
 
@@ -31,9 +33,11 @@ class ClaimProvider(Step[ClaimRecord]):
         if not request.checks.preview and not receipt.is_unreachable:
             note_baseline(self.run, request.connection, admitted)
             patience.note(self.run, request, admitted)
+        if isinstance(request.checks.branch, GitBranch) and isinstance(request.connection, Connection):
+            early_fetch.begin(self.run, admitted.scope.name, request.checks.branch)
+        start.claim_has_passed.set()
         last = old if old and old.cluster == admitted.cluster else None
         if request.checks.syncs:
-            # Only here, so that neither the program nor an install pays for loading it.
             from flux_components.forecast import requests
 
             receipt = replace(receipt, forecast=requests.of_claim(self.run, request, admitted, last))
@@ -51,6 +55,8 @@ class ClaimProvider(Step[ClaimRecord]):
         return record
 
     def undo(self, record: ClaimRecord) -> None:
+        from flux_components.ownership.destroy import destroy
+
         destroy(self.run, record)
         if cluster := self.run.cluster_to_clean(record):
             lock.remove(cluster, lock.lease_of(record.namespace, record.object_name), record.scope.claim_id)

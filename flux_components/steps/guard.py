@@ -1,7 +1,7 @@
 """The last check before a destroy deletes anything."""
 
 from flux_components.model.destroy import GuardRecord
-from flux_components.ownership import guard
+from flux_components.ownership import guards_mark
 from flux_components.steps.step import Step, StepResource
 
 
@@ -10,14 +10,16 @@ class GuardProvider(Step[GuardRecord]):
     triggers = ("marking",)
 
     def settle(self, old: GuardRecord | None, new: GuardRecord) -> GuardRecord:
-        return guard.settle(self.run, old, new)
+        return guards_mark.settle(self.run, old, new)
 
     def apply(self, record: GuardRecord) -> GuardRecord:
-        guard.mark(self.run, record)
+        guards_mark.mark(self.run, record)
         return record
 
     def undo(self, record: GuardRecord) -> None:
-        guard.check_and_hand_over(self.run, record)
+        from flux_components.ownership.guard import check_and_hand_over
+
+        check_and_hand_over(self.run, record)
 
 
 class Guard(StepResource, module="flux-components", name="Guard"):

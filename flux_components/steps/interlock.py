@@ -6,7 +6,7 @@ from pulumi import dynamic
 
 from flux_components.model.interlock import InterlockRecord
 from flux_components.model.stored import Props, is_known, key_of
-from flux_components.ownership import guard, partial_runs
+from flux_components.ownership import guards_mark, partial_runs
 from flux_components.ownership.lock import Locks
 from flux_components.readiness.replacements import Replacements
 from flux_components.steps.step import Step, StepResource, with_plain_errors
@@ -33,7 +33,7 @@ class Interlocking(Step[R]):
     def undo(self, record: R) -> None:
         """It is called only if the claim stays."""
         if record.irreplaceable and not self._is_wanted(record):
-            guard.put_mark_back(self.run, record.cluster, record.owner)
+            guards_mark.put_mark_back(self.run, record.cluster, record.owner)
             raise partial_runs.refusal_to_destroy_part(record.owner)
 
     def _is_wanted(self, record: R) -> bool:

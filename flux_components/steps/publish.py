@@ -40,7 +40,6 @@ class PublishProvider(Step[PublishRecord]):
 
 
 def _kustomize(files: Mapping[str, bytes], spec: Object) -> Build:
-    # Only here, so that a root with no overlay does not pay for loading it.
     from flux_components.forecast.build.overlay import kustomize
 
     return kustomize(files, spec)

@@ -6,7 +6,6 @@ Pulumi would delete their Kustomizations by name, and Flux would then prune with
 import pulumi
 
 from flux_components.model.destroy import RetireRecord
-from flux_components.ownership.destroy import retire
 from flux_components.steps.step import Step, StepResource
 
 
@@ -14,7 +13,10 @@ class RetireProvider(Step[RetireRecord]):
     record = RetireRecord
 
     def apply(self, record: RetireRecord) -> RetireRecord:
-        retire(self.run, record)
+        if record.scope.former_syncs:
+            from flux_components.ownership.destroy import retire
+
+            retire(self.run, record)
         return record
 
 

@@ -12,10 +12,18 @@ from typing import Any
 from flux_components.errors import FluxError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-_USUAL_MODULES = (
-    *(f"flux_components.steps.{step}" for step in ("claim", "migration", "publish", "crds", "guard", "ready")),
-    *("flux_components.forecast.requests", "urllib3"),
+# With what it takes to begin the fetch of a bootstrap's branch.
+_FOR_THE_CLAIM = (
+    *("flux_components.steps.claim", "flux_components.steps.migration", "urllib3"),
+    *("flux_components.clients.git", "cryptography.hazmat.primitives.serialization"),
 )
+_FOR_LATER = (
+    *("flux_components.steps.publish", "flux_components.forecast.requests"),
+    *(f"flux_components.steps.{step}" for step in ("crds", "guard", "ready")),
+)
+
+claim_has_passed = threading.Event()
+"""The engine then starts the Kubernetes provider, and this process has nothing to do."""
 
 
 def speed_up_this_run() -> None:
@@ -56,8 +64,14 @@ class _Loader:
     """A dynamic provider that only loads the others."""
 
     def configure(self, _request: object) -> None:
-        for module in _USUAL_MODULES:
+        def load_later() -> None:
+            claim_has_passed.wait()
+            for module in _FOR_LATER:
+                importlib.import_module(module)
+
+        for module in _FOR_THE_CLAIM:
             importlib.import_module(module)
+        threading.Thread(target=load_later, daemon=True).start()
 
     def read(self, id_: str, _props: object) -> object:
         from pulumi import dynamic

@@ -9,7 +9,8 @@ from flux_components.bootstrap import artifacts, git_root
 from flux_components.bootstrap.published_folder import PublishedFolder
 from flux_components.bootstrap.tags import TagPlan, Tags, WantedTag
 from flux_components.clients import oci
-from flux_components.model.publishing import ArtifactContent, GitAccess, PublishRecord, PushRecord
+from flux_components.model.git_folders import GitAccess
+from flux_components.model.publishing import ArtifactContent, PublishRecord, PushRecord
 from flux_components.model.stored import UNKNOWN, Props, decode, inputs, key_of
 from flux_components.program import Program
 from flux_components.run.run import Run

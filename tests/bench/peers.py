@@ -126,7 +126,7 @@ def ours(job_class, with_floor):
             objects = sum(resource["type"].startswith("kubernetes:") for resource in stack.resources())
             sides["bare"] = plain_stack(folder / "bare", cluster, BARE_PROGRAM.format(objects=objects))
         # The API server builds this for the first client that asks after new CRDs, and for no later one.
-        cluster.kubectl("get", "--raw", "/openapi/v2")
+        cluster.kubectl("explain", "namespace", "--output=plaintext-openapiv2")
         costs |= {(side, work): cost(command, sides[side]) for work, command in IDLE.items() for side in sides}
         costs |= {(side, "destroy"): cost(stacks.destroy, sides[side]) for side in sides if side != "peer"}
         assert cluster.get("Namespace", "flux-system") is None

@@ -41,6 +41,8 @@ def test_an_empty_repository_from_bootstrap_through_changes_to_destroy(cluster, 
     tolerant = 'controllers=Controllers(tolerations=[{"key": "old", "operator": "Exists"}])'
     previewed = stack.bootstrap(tolerant).preview().says(f"{FOLDER}/gotk-components.yaml: new, with 32 objects")
     assert git.log() == []
+    # The publisher takes up the fetch that the claim began. The other two are the forecast's.
+    assert git.ssh_connections == 3
     assert stack.up().changes == previewed.changes
     (commit,) = git.log()
     assert git.files().keys() == OUR_FILES

@@ -10,7 +10,7 @@ from flux_components.bootstrap.git_root import delete_files
 from flux_components.bootstrap.published_folder import fingerprint
 from flux_components.clients import oci
 from flux_components.model.claim import ClaimRecord, Scope
-from flux_components.model.publishing import GitAccess, PublishedFiles
+from flux_components.model.git_folders import GitAccess, PublishedFiles
 from flux_components.run.run import Run
 from tests.integration.distribution_origins import isolate
 from tests.root_places import Folder, Tag, all_at_once, owner, packed, race, root

@@ -12,7 +12,7 @@ from flux_components.model.marks import GUARDED, INSTALLER, marks
 from flux_components.model.objects import Ref
 from flux_components.ownership.deliveries import Deliveries, ledger_entry
 from flux_components.ownership.destroy_plan import Snapshot, Switches, plan_destroy
-from flux_components.ownership.guard import object_to_mark, plan_marking
+from flux_components.ownership.guards_mark import object_to_mark, plan_marking
 from flux_components.ownership.strangers import Contents
 from flux_components.run.declarations import InUse
 

@@ -17,10 +17,11 @@ from flux_components.adoption.helm_records import Record
 from flux_components.bootstrap import file_changes, root_files
 from flux_components.bootstrap.published_folder import fingerprint
 from flux_components.bootstrap.root_files import documents
+from flux_components.clients import ignore_rules
 from flux_components.clients.http.downloads import redirect_target
 from flux_components.clients.kube import kubeconfig
 from flux_components.clients.kube.endpoint import open_endpoint
-from flux_components.clients.oci import docker_logins, ignore_rules
+from flux_components.clients.oci import docker_logins
 from flux_components.clients.oci.references import Reference
 from flux_components.config.modes import flux_config
 from flux_components.config.nodes import Node

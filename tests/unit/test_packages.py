@@ -49,6 +49,7 @@ def test_the_steps_load_no_component():
 
 def test_a_name_loads_only_its_own_component_and_leaves_another_process_as_it_is():
     unused = {"flux_components.components.flux_instance", "flux_components.forecast"}
+    unused |= {"flux_components.clients.oci", "flux_components.ownership.destroy_plan"}
     program = f"""if True:
         import gc, sys
         before = gc.get_threshold()

@@ -12,9 +12,9 @@ from flux_components.bootstrap.published_folder import PublishedFolder
 from flux_components.bootstrap.repository import Repository
 from flux_components.bootstrap.write_rules import Writer
 from flux_components.model.field_sets import present_in
+from flux_components.model.git_folders import GitFolder
 from flux_components.model.marks import MANAGED_BY, as_restored, marks, owner_of
 from flux_components.model.objects import Ref
-from flux_components.model.publishing import GitFolder
 from flux_components.model.secrecy import Secrecy
 from tests.e2e.story import config_map, kustomization, manifest
 

@@ -40,7 +40,7 @@ class Cluster:
     def __init__(self, selection: kubeconfig.Selection) -> None:
         self._api = ApiServer(selection)
         self._kinds: dict[tuple[str, str], Kind] = {}
-        self._discovery_lock = threading.Lock()
+        self._discovering: dict[str, threading.Lock] = {}
 
     @property
     def server(self) -> str:
@@ -170,7 +170,7 @@ class Cluster:
 
     def kind(self, api_version: str, name: str) -> Kind | None:
         """Unlike `serves`, it remembers a kind that it has found."""
-        with self._discovery_lock:
+        with self._discovering.setdefault(api_version, threading.Lock()):
             if (api_version, name) not in self._kinds:
                 self._discover(api_version)
         return self._kinds.get((api_version, name))

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flux_components import bounded_files
-from flux_components.clients.oci import ignore_rules
+from flux_components.clients import ignore_rules
+from flux_components.clients.ignore_rules import IGNORE_FILE, Parts, Rule
 from flux_components.clients.oci.errors import ArtifactError
-from flux_components.clients.oci.ignore_rules import Parts, Rule
 from flux_components.clients.oci.layers import Member, portable_name
 
-IGNORE_FILE = ".sourceignore"
 ENTRY_LIMIT = 500_000
 DEPTH_LIMIT = 100
 IGNORE_FILE_LIMIT = 2**20

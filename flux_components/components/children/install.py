@@ -10,6 +10,7 @@ from flux_components.components.children.children import Children
 from flux_components.components.children.claim import make_claim, need_inputs, shard_inputs
 from flux_components.components.children.contents import Contents
 from flux_components.components.children.guard import depending_on
+from flux_components.components.children.object_inputs import detached
 from flux_components.components.children.parent import After, Parent, Policy
 from flux_components.components.children.providers import read_namespace
 from flux_components.components.children.waiting import asked_for
@@ -17,7 +18,7 @@ from flux_components.components.children.withheld_deletes import withhold_delete
 from flux_components.manifests import InstallPlan
 from flux_components.model.crds import stored_fields, version_names
 from flux_components.model.objects import CRD, VOLUME_CLAIM, Ref, namespace_ref
-from flux_components.model.stored import inputs
+from flux_components.model.stored import Props, inputs
 from flux_components.options.parts import Part
 from flux_components.options.settings import InstallSettings
 from flux_components.render.install import base_name
@@ -50,6 +51,7 @@ def claim_install(
     syncs: Contents | None = None,
     *,
     needs_of_syncs: Sequence[Need] = (),
+    branch: pulumi.Output[Props] | None = None,
     **fields: Any,
 ) -> Children:
     """`needs_of_syncs` is read only once the program has made its components."""
@@ -68,6 +70,7 @@ def claim_install(
         plan.placeholders,
         checks={
             "needs_of_syncs": parent.urn.apply(lambda _: [*map(need_inputs, needs_of_syncs)]),
+            "branch": detached(branch),
             "shards": shard_inputs(settings.controllers),
         },
         namespace=settings.namespace,

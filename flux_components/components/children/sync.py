@@ -9,7 +9,7 @@ from flux_components.components.children.children import Children
 from flux_components.components.children.contents import Contents
 from flux_components.components.children.parent import After, Parent
 from flux_components.errors import OptionError
-from flux_components.model.objects import Ref
+from flux_components.model.objects import NEEDED_TO_SYNC, Ref
 from flux_components.model.stored import inputs
 from flux_components.options import addresses
 from flux_components.options.credentials import SshAuth
@@ -20,8 +20,6 @@ from flux_components.render.release import Manifest
 from flux_components.render.sync import SyncObjects
 from flux_components.steps.host_keys import HostKeys
 from flux_components.steps.ready import SyncReady
-
-CONTROLLERS = ("source-controller", "kustomize-controller")
 
 
 @dataclass
@@ -49,7 +47,7 @@ class SyncChildren:
 
 
 def check_flux_can_sync(argument: str, components: Iterable[str]) -> None:
-    refuse_missing_controllers(argument, components, CONTROLLERS, "sync")
+    refuse_missing_controllers(argument, components, NEEDED_TO_SYNC, "sync")
 
 
 def refuse_missing_controllers(argument: str, components: Iterable[str], needed: Iterable[str], subject: str) -> None:

@@ -8,7 +8,7 @@ from flux_components.clients.bucket.s3 import Bucket, Listed, NoBucketError
 from flux_components.clients.bucket.signatures import Keys
 from flux_components.clients.http.downloads import Downloader
 from flux_components.clients.http.routes import Route
-from flux_components.clients.oci.directories import IGNORE_FILE
+from flux_components.clients.ignore_rules import IGNORE_FILE
 from flux_components.forecast.outcomes import FluxFailsError, NotForeseenError
 from flux_components.forecast.sources import limits
 from flux_components.forecast.sources.contents import Fetched, clean_path

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from flux_components.clients.oci import ignore_rules
-from flux_components.clients.oci.directories import IGNORE_FILE
-from flux_components.clients.oci.ignore_rules import Parts, Rule
+from flux_components.clients import ignore_rules
+from flux_components.clients.ignore_rules import IGNORE_FILE, Parts, Rule
 from flux_components.clients.oci.layers import portable_name
 from flux_components.forecast.sources import limits
 

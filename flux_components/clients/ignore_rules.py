@@ -11,6 +11,8 @@ from dataclasses import dataclass
 
 Parts = tuple[str, ...]
 
+IGNORE_FILE = ".sourceignore"
+
 _TOKEN = re.compile(r"\\.|\[\^?(?:\\.|[^]\\])+\]|\*+|.", re.DOTALL)
 _NOTHING = re.compile(r"(?!)")
 
