@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pulumi
 
+from flux_components.clients.kube.cluster import Cluster
 from flux_components.flux_operator import following, handover, seeding
 from flux_components.model.objects import Ref
 from flux_components.model.operator_handover import OperatorHandoverRecord, OperatorSeedRecord, OperatorStatusRecord
@@ -60,19 +61,18 @@ class OperatorStatusProvider(Step[OperatorStatusRecord]):
 
 
 class SeededOperatorReadyProvider(ControllersReadyProvider):
-    def apply(self, record: ControllersReadyRecord) -> ControllersReadyRecord:
+    def wait(self, cluster: Cluster, record: ControllersReadyRecord) -> ControllersReadyRecord:
         """An edit of the Deployment is no drift here."""
-        return replace(super().apply(record), fingerprint=None)
+        return replace(super().wait(cluster, record), fingerprint=None)
 
 
 class SeededInstanceReadyProvider(InstanceReadyProvider):
     """Git decides whether there is a sync, and what it is called."""
 
-    def apply(self, record: InstanceReadyRecord) -> InstanceReadyRecord:
+    def wait(self, cluster: Cluster, record: InstanceReadyRecord) -> InstanceReadyRecord:
         def wait(sync: tuple[Ref, ...], seconds: float) -> InstanceReadyRecord:
-            return self._waited(replace(record, sync=sync, timeout=seconds))
+            return self._waited(cluster, replace(record, sync=sync, timeout=seconds))
 
-        cluster = self.run.recorded_cluster(record)
         ready = following.until_at_rest(cluster, record.instance, record.timeout, wait, self.run.report)
         return replace(ready, sync=record.sync, timeout=record.timeout)
 

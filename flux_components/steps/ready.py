@@ -47,30 +47,30 @@ class _Wait(Step[W]):
     def awaited(self, record: W) -> list[Ref]:
         raise NotImplementedError
 
+    def wait(self, cluster: Cluster, record: W) -> W:
+        """Returns the record with its outputs."""
+        raise NotImplementedError
+
     def settle(self, old: W | None, new: W) -> W:
         cluster = self.run.cluster_to_inspect(new) if old else None
         retry = bool(cluster and unconfirmed.marked(cluster, self.awaited(new)))
         return replace(new, replaced=new.cluster in self.run.memory(Replacements) or None, retry=retry or None)
 
-    @with_plain_errors
-    def create(self, props: Props) -> dynamic.CreateResult:
-        """It may take the place of another kind of wait that has failed."""
-        created, record = super().create(props), decode(self.record, props)
-        unconfirmed.clear(self.run.recorded_cluster(record), self.awaited(record))
-        return created
+    def apply(self, record: W) -> W:
+        cluster = self.run.recorded_cluster(record)
+        waited = self.wait(cluster, record)
+        # Also when it is new, since it may take the place of another kind of wait that has failed.
+        unconfirmed.clear(cluster, self.awaited(record))
+        return waited
 
     @with_plain_errors
     def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
-        record = decode(self.record, _news)
         try:
-            updated = super().update(_id, _olds, _news)
+            return super().update(_id, _olds, _news)
         except FluxError:
-            if cluster := self.run.cluster_to_inspect(record):
+            if cluster := self.run.cluster_to_inspect(record := decode(self.record, _news)):
                 unconfirmed.mark(cluster, self.awaited(record))
             raise
-        if record.retry:
-            unconfirmed.clear(self.run.recorded_cluster(record), self.awaited(record))
-        return updated
 
     def _setting(self, record: W, *, borrows_source: bool = False) -> waiting.Setting:
         return waiting.Setting(
@@ -91,8 +91,8 @@ class ControllersReadyProvider(_Wait[ControllersReadyRecord]):
     def awaited(self, record: ControllersReadyRecord) -> list[Ref]:
         return [Ref("apps/v1", "Deployment", record.namespace, name) for name in record.controllers]
 
-    def apply(self, record: ControllersReadyRecord) -> ControllersReadyRecord:
-        cluster, names = self.run.recorded_cluster(record), record.controllers
+    def wait(self, cluster: Cluster, record: ControllersReadyRecord) -> ControllersReadyRecord:
+        names = record.controllers
         with waiting.in_effect(cluster, _asked(record)):
             live = waiting.wait_for_controllers(cluster, record.namespace, names, record.timeout, self.run.report)
         return replace(record, fingerprint=rollout.fingerprint(live, names))
@@ -111,8 +111,7 @@ class SyncReadyProvider(_Wait[SyncReadyRecord]):
     def awaited(self, record: SyncReadyRecord) -> list[Ref]:
         return [record.kustomization]
 
-    def apply(self, record: SyncReadyRecord) -> SyncReadyRecord:
-        cluster = self.run.recorded_cluster(record)
+    def wait(self, cluster: Cluster, record: SyncReadyRecord) -> SyncReadyRecord:
         setting = self._setting(record, borrows_source=bool(record.borrows_source))
         with waiting.in_effect(cluster, _asked(record)):
             revision = waiting.wait_for_sync(cluster, record.source, record.kustomization, record.timeout, setting)
@@ -132,8 +131,7 @@ class ReleaseReadyProvider(_Wait[ReleaseReadyRecord]):
     def awaited(self, record: ReleaseReadyRecord) -> list[Ref]:
         return [record.release]
 
-    def apply(self, record: ReleaseReadyRecord) -> ReleaseReadyRecord:
-        cluster = self.run.recorded_cluster(record)
+    def wait(self, cluster: Cluster, record: ReleaseReadyRecord) -> ReleaseReadyRecord:
         if record.only_asks:
             # Flux does not watch the values, and after a failure it never looks at them again by itself.
             waiting.request(cluster, record.release)
@@ -158,8 +156,8 @@ class ReceiverReadyProvider(_Wait[ReceiverReadyRecord]):
     def awaited(self, record: ReceiverReadyRecord) -> list[Ref]:
         return [record.receiver]
 
-    def apply(self, record: ReceiverReadyRecord) -> ReceiverReadyRecord:
-        cluster, setting = self.run.recorded_cluster(record), self._setting(record)
+    def wait(self, cluster: Cluster, record: ReceiverReadyRecord) -> ReceiverReadyRecord:
+        setting = self._setting(record)
         return replace(record, path=receivers.wait_for_receiver(cluster, record.receiver, record.timeout, setting))
 
     def observe(self, record: ReceiverReadyRecord) -> ReceiverReadyRecord:
@@ -175,12 +173,12 @@ class InstanceReadyProvider(_Wait[InstanceReadyRecord]):
     def awaited(self, record: InstanceReadyRecord) -> list[Ref]:
         return [record.instance]
 
-    def apply(self, record: InstanceReadyRecord) -> InstanceReadyRecord:
-        with handover.unless_applied_from_git(self.run.recorded_cluster(record), record.instance):
-            return self._waited(record)
+    def wait(self, cluster: Cluster, record: InstanceReadyRecord) -> InstanceReadyRecord:
+        with handover.unless_applied_from_git(cluster, record.instance):
+            return self._waited(cluster, record)
 
-    def _waited(self, record: InstanceReadyRecord) -> InstanceReadyRecord:
-        cluster, setting = self.run.recorded_cluster(record), self._setting(record)
+    def _waited(self, cluster: Cluster, record: InstanceReadyRecord) -> InstanceReadyRecord:
+        setting = self._setting(record)
         with waiting.in_effect(cluster, _asked(record)):
             found = waiting.wait_for_instance(cluster, record.instance, record.sync, record.timeout, setting)
         return replace(record, installed=found[0], revision=found[1])
