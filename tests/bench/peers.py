@@ -6,6 +6,7 @@ A bare program with none of our code gives the floor of the idle runs, and of a 
 
 import contextlib
 import itertools
+import statistics
 import sys
 import tempfile
 from collections import defaultdict
@@ -151,7 +152,8 @@ def plain_stack(folder, cluster, program):
 
 def row(what, mine, beside, theirs, target=None):
     """Prints it, and says whether the target was missed."""
-    ratio = stacks.median(mine).seconds / stacks.median(theirs).seconds
+    # Round by round, since a machine's speed changes over minutes.
+    ratio = statistics.median(one.seconds / other.seconds for one, other in zip(mine, theirs, strict=True))
     is_missed = target is not None and ratio > target
     verdict = ("", "") if target is None else (str(target), "missed" if is_missed else "met")
     print(f"| {' | '.join((what, *stacks.cells(mine), beside, *stacks.cells(theirs), f'{ratio:.2f}', *verdict))} |")
