@@ -24,6 +24,11 @@ _START_SECONDS = 15
 # Counted from the request to stop: steps may finish, are then cut short, and the process is at last killed.
 _CUT_SHORT_SECONDS = 60
 _KILL_SECONDS = 90
+# The file backend replaces a checkpoint atomically, but rewrites the file of its attributes in place.
+_EMPTY_ATTRIBUTES = (
+    "A kill can leave an empty file beside a file backend's state, which is whole. "
+    "Run `find .pulumi -name '*.attrs' -empty -delete` in the backend's folder, then run again."
+)
 
 
 class BoundedCommand(PulumiCommand):
@@ -108,4 +113,5 @@ class _Stopper:
 def cause_of(error: CommandError) -> str:
     """What the CLI said, from its first error on."""
     said = str(error).rpartition("\n stderr: ")[2].strip()
-    return said.partition("error: ")[2] or said or "pulumi failed, and did not say why. Run again with --verbose."
+    cause = said.partition("error: ")[2] or said or "pulumi failed, and did not say why. Run again with --verbose."
+    return f"{cause}\n{_EMPTY_ATTRIBUTES}" if "failed to load checkpoint: EOF" in cause else cause

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import textwrap
@@ -11,7 +12,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.docs import pages
 from tests.sandbox import pulumi_environment
+from tests.sandbox.cache import CHECKOUT
 from tests.sandbox.operator import VERSION as OPERATOR_VERSION
 
 VERSION = "2.8.8"
@@ -97,6 +100,13 @@ class Run:
         for phrase in phrases:
             assert phrase in text, self.output
         return self
+
+
+def mend_file_backend(folder):
+    """Runs the manual's command for a kill that came while Pulumi wrote its state."""
+    spans = pages.inline_code(CHECKOUT / "sdk-docs/troubleshooting.md")
+    (command,) = (span.text for span in spans if span.text.startswith("find "))
+    subprocess.run(shlex.split(command), cwd=folder, check=True, timeout=30)
 
 
 class Stack:
@@ -207,6 +217,11 @@ class Stack:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(group, signal.SIGKILL)
         return process.wait(30) == -signal.SIGKILL
+
+    def cancel(self):
+        """What the manual says to do after a kill."""
+        mend_file_backend(self.backend / "state")
+        self.pulumi("cancel", "--yes")
 
     def outputs(self):
         return json.loads(self.pulumi("stack", "output", "--json", "--show-secrets"))

@@ -211,7 +211,7 @@ def test_an_adoption_that_is_killed_again_and_again_loses_nothing(cluster, git, 
         lambda: is_ours("Deployment", "source-controller"),
     ):
         assert stack.kill("up", point)
-        stack.pulumi("cancel", "--yes")
+        stack.cancel()
     stack.up()
     assert reconcile(cluster)["status"] == "True"
     assert (flux_objects(cluster), tolerated(cluster)) == (installed, [])

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import shlex
 import shutil
 import signal
 import subprocess
@@ -161,6 +162,19 @@ def test_a_run_that_is_cut_short_in_a_long_wait_leaves_no_lock(fleet, cluster, h
     assert fleet.locks() == []
     cluster.untaint()
     assert fleet.run("up").states == {"only": "updated"}
+
+
+@pytest.mark.matrix
+def test_a_state_that_a_kill_left_unreadable_is_mended_as_the_error_says(fleet, cluster):
+    fleet.add("only", cluster)
+    fleet.run("up")
+    # Stands in for a kill in the moment after the file backend has opened this file.
+    (attributes,) = fleet.folder.glob("state/.pulumi/stacks/*/*.json.attrs")
+    attributes.write_text("")
+
+    message = fleet.run("up", exits=1).clusters["only"]["message"]
+    subprocess.run(shlex.split(message.split("`")[1]), cwd=fleet.folder / "state", check=True)
+    assert fleet.run("preview", "--check").states == {"only": "current"}
 
 
 @pytest.mark.matrix

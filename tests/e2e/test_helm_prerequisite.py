@@ -180,7 +180,7 @@ def test_failed_killed_retained_and_renamed_releases_go_on_without_a_flag(cluste
 
     stack.program(cni(chart=local, more=stuck % "5m"))
     assert stack.kill("up", lambda: cluster.get("Deployment", "cni", "kube-system"))
-    stack.pulumi("cancel", "--yes")
+    stack.cancel()
     assert history(cluster, "cni", "kube-system") == ["pending-install"]
     stack.program(cni(chart=local, more='ready_timeout="20s"')).up()
     before = uid(cluster.get("Deployment", "cni", "kube-system"))

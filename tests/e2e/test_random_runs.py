@@ -118,7 +118,7 @@ class Runs(RuleBasedStateMachine):
         self.toggle(choice.field)
         start = self.site.cluster.audit_mark()
         if self.stack.kill("up", lambda: len(our_writes(self.site.cluster, start)) > choice.position % 3):
-            self.stack.pulumi("cancel", "--yes")
+            self.stack.cancel()
 
     def destroy(self, choice):
         self.stack.destroy(*self.words(choice.destroy_flags, choice.position), fails=EITHER)

@@ -66,7 +66,7 @@ def test_up_and_destroy_converge_after_being_killed(cluster, git, stack):
         start, delay = cluster.audit_mark(), seeded.random() * 0.05
         assert stack.kill(command, lambda: len(our_writes(cluster, start)) >= point and not time.sleep(delay))
         print(f"{command} killed at write {len(our_writes(cluster, start))} of {writes[kind, command]}")
-        stack.pulumi("cancel", "--yes")
+        stack.cancel()
 
     for turn in range(KILLS):
         kind = turn % 2

@@ -62,7 +62,7 @@ def test_a_root_that_would_undo_the_change_stays_suspended_until_a_person_resume
 def test_a_killed_runs_pause_is_lifted_by_the_next_unless_a_person_has_made_it_theirs(cluster, stack):
     stack.bootstrap().up()
     assert stack.bootstrap(DEBUG).kill("up", lambda: suspension(cluster) == (True, True))
-    stack.pulumi("cancel", "--yes")
+    stack.cancel()
     assert suspension(cluster) == (True, True)
     stack.up()
     assert suspension(cluster) == (False, False) and log_level(cluster) == "debug"
