@@ -38,7 +38,8 @@ class Deliveries:
     objects: Collection[Object] = ()
     """The Kustomizations, HelmReleases, ResourceSets and ArtifactGenerators, whole."""
     ledger: Collection[str] = frozenset()
-    """A `ledger_entry` for each delivery of a sync of ours that is gone. 0.1.0 entered only the sync's name."""
+    """A `ledger_entry` for each delivery of a sync of ours that is gone, and a `verdict_entry` for each that a destroy
+    has passed. 0.1.0 entered only the sync's name."""
     helm_manifests: Mapping[str, Collection[Ref]] = field(default_factory=dict)
     """What Helm's history lists. Before Flux 2.8 a HelmRelease has no other inventory."""
 
@@ -48,6 +49,8 @@ class Deliveries:
 
     def is_from(self, item: Object, roots: Collection[str], seen: Collection[str] = ()) -> bool:
         """Whether one of the roots, or a sync in the ledger, delivered it, directly or through others."""
+        if verdict_entry(item) in self.ledger:
+            return True
         for name in self._named_by(item):
             is_remembered = ledger_entry(name, Ref.of(item)) in self.ledger
             if name not in self.deliverers:
@@ -106,8 +109,12 @@ class Deliveries:
 
 
 def ledger_entry(deliverer: str, delivered: Ref) -> str:
-    """Short, since all of an object's annotations must fit in 256 KiB."""
-    return hashlib.sha256(f"{deliverer} {delivered.group} {delivered}".encode()).hexdigest()[:12]
+    return _shortened(f"{deliverer} {delivered.group} {delivered}")
+
+
+def verdict_entry(delivered: Object) -> str:
+    """It needs no deliverer, and serves no later object of the same name."""
+    return _shortened(delivered["metadata"]["uid"])
 
 
 def labelled_deliverers(item: Object) -> list[str]:
@@ -136,6 +143,11 @@ def prunes_when_deleted(deliverer: Object) -> bool:
 def is_remote(deliverer: Object) -> bool:
     """It applies to another cluster, so what it lists says nothing of the objects of those names here."""
     return bool(deliverer.get("spec", {}).get("kubeConfig"))
+
+
+def _shortened(entry: str) -> str:
+    """All of an object's annotations must fit in 256 KiB."""
+    return hashlib.sha256(entry.encode()).hexdigest()[:12]
 
 
 def _applied_by(deliverer: Object) -> Iterable[Ref]:

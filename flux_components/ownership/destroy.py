@@ -86,20 +86,21 @@ def _remove_component(run: Run, cluster: Cluster, claim: ClaimRecord) -> None:
         # What Flux has made is ours only by the root's marks, and the root goes first. Marks also keep it from pruning.
         side_by_side(lambda ref: _mark(cluster, ref, claim), {*map(Ref.of, plan.delete), *plan.release})
     delete_crds = _removal(ledger, claim, plan.prunes).remove(plan.delete)
-    if plan.keeping.namespace_for:
-        delete_crds()
+    ledger.remember_verdict(namespace_ref(claim.namespace), plan.taken_along)
     left = [ref for ref, item in cluster.get_all(plan.keeping.namespace_for).items() if not is_terminating(item)]
-    namespaces = [plan.namespace] if plan.namespace else []
-    # Kubernetes lets a namespace lie for five seconds before it starts on it, which the CRDs can use.
-    side_by_side(cluster.delete, [] if left else namespaces)
+    # Before the CRDs, which hold the ledger. They can also use the five seconds that Kubernetes lets a namespace lie.
+    if plan.namespace and left:
+        release(cluster, [Ref.of(plan.namespace)])
+    elif plan.namespace:
+        cluster.delete(plan.namespace)
+    _report(run, claim, plan, left)
     delete_crds()
     if plan.namespace and not left:
         wait_for_namespace(cluster, Ref.of(plan.namespace), claim.timeout, run.report)
     if plan.instance:
         # Last, since only the instance shows that the others are ours, should the run be cut short.
         remove_flux_object(cluster, plan.instance.instance, claim.timeout)
-    release(cluster, [*plan.release, *map(Ref.of, namespaces if left else [])])
-    _report(run, claim, plan, left)
+    release(cluster, plan.release)
 
 
 def _mark(cluster: Cluster, ref: Ref, claim: ClaimRecord) -> None:

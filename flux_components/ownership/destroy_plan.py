@@ -72,6 +72,8 @@ class DestroyPlan:
     orphan: frozenset[Ref]
     namespace: Object | None
     """It goes last, unless something of `keeping.namespace_for` is still there."""
+    taken_along: tuple[Object, ...]
+    """The deliveries in the namespace and of the CRDs, if CRDs go."""
     keeping: Keeping
     release: tuple[Ref, ...]
     instance: InstanceRemoval | None
@@ -107,13 +109,13 @@ def plan_destroy(record: ClaimRecord, snapshot: Snapshot, switches: Switches) ->
     staying = [*(ref for ref in ours if ref not in doomed), *(Ref.of(item) for item in of_syncs if is_retained(item))]
     instance = _instance_removal([scope], snapshot, keeping.parts)
     operated = instance.delete if instance else {}
+    delete = {ref: item for ref, item in (doomed | operated).items() if ref.kind not in ("Namespace", "FluxInstance")}
     return DestroyPlan(
-        delete=tuple(
-            item for ref, item in (doomed | operated).items() if ref.kind not in ("Namespace", "FluxInstance")
-        ),
+        delete=tuple(delete.values()),
         prune=frozenset(record.pruning),
         orphan=frozenset({*record.objects, *operated} - {*record.pruning}),
         namespace=next((item for ref, item in doomed.items() if ref.kind == "Namespace"), None),
+        taken_along=tuple(snapshot.contents.delivered_by(delete) if any(ref.kind == CRD for ref in delete) else ()),
         keeping=keeping,
         release=tuple(ref for ref in staying if ref not in record.borrowed),
         instance=instance,

@@ -13,11 +13,11 @@ from flux_components.clients.kube.cluster import Cluster
 from flux_components.errors import ApiError
 from flux_components.model.marks import DELIVERED_PREFIX, RELEASED_PREFIX, Owner
 from flux_components.model.objects import INSTANCE_CRD, KUSTOMIZATION_CRD, Object, Ref, annotations
-from flux_components.ownership.deliveries import Deliveries
+from flux_components.ownership.deliveries import Deliveries, verdict_entry
 from flux_components.ownership.inventories import read_deliveries
 from flux_components.run.run import Run
 
-_CRDS = (KUSTOMIZATION_CRD, INSTANCE_CRD)
+LEDGER_CRDS = (KUSTOMIZATION_CRD, INSTANCE_CRD)
 # Half of what Kubernetes allows, so that others can still annotate the CRD.
 _MOST_BYTES = 128 * 1024
 
@@ -36,7 +36,7 @@ class Ledger:
 
     def entries(self) -> frozenset[str]:
         found = set(self._of_this_run)
-        for crd in self.cluster.get_all(_CRDS).values():
+        for crd in self.cluster.get_all(LEDGER_CRDS).values():
             for key, note in annotations(crd).items():
                 if key.startswith(DELIVERED_PREFIX):
                     found.update(note.split())
@@ -59,11 +59,15 @@ class Ledger:
         deliveries = read_deliveries(self.cluster, known, installs_beside_flux)
         self._add(sync, deliveries.entries_below({*map(str, roots)}, sync.namespace) - known)
 
-    def _add(self, sync: Ref, entries: Collection[str]) -> None:
-        """Under a key for each sync, since syncs are deleted side by side."""
+    def remember_verdict(self, namespace: Ref, delivered: Iterable[Object]) -> None:
+        """A namespace and CRDs take the deliverers along, and a destroy that is cut short then has only this."""
+        self._add(namespace, {*map(verdict_entry, delivered)})
+
+    def _add(self, about: Ref, entries: Collection[str]) -> None:
+        """Under a key of its own, since syncs are deleted side by side."""
         self._of_this_run.update(entries)
-        key = DELIVERED_PREFIX + hashlib.sha256(str(sync).encode()).hexdigest()[:16]
-        for ref, crd in self.cluster.get_all(_CRDS if entries else ()).items():
+        key = DELIVERED_PREFIX + hashlib.sha256(str(about).encode()).hexdigest()[:16]
+        for ref, crd in self.cluster.get_all(LEDGER_CRDS if entries else ()).items():
             note = " ".join(sorted({*annotations(crd).get(key, "").split(), *entries}))
             size = sum(len(name) + len(text) for name, text in (annotations(crd) | {key: note}).items())
             if size <= _MOST_BYTES and any(owner.owns(crd) for owner in self.owners):

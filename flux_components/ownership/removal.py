@@ -19,7 +19,7 @@ from flux_components.model.objects import (
     listing,
 )
 from flux_components.ownership import helm_removal, sync_removal
-from flux_components.ownership.ledger import Ledger
+from flux_components.ownership.ledger import LEDGER_CRDS, Ledger
 from flux_components.run.run import FORCE_VARIABLE
 
 _POD_EXIT_SECONDS = 15
@@ -112,7 +112,9 @@ class Removal:
             return going and (release_objects() or going)
 
         release_objects()
-        side_by_side(self.cluster.delete, crds)
+        # The ledger has to outlast the others, should the run be cut short.
+        side_by_side(self.cluster.delete, [crd for crd in crds if Ref.of(crd) not in LEDGER_CRDS])
+        side_by_side(self.cluster.delete, [crd for crd in crds if Ref.of(crd) in LEDGER_CRDS])
         if held := wait_until_none(pending, seconds := max(self.seconds, _CRD_SECONDS)):
             way_on = (
                 "The API server may be overloaded. Run" if held[0]["kind"] == CRD else "Have those removed, then run"

@@ -39,6 +39,11 @@ class Contents:
     """Why some of the namespace could not be listed."""
     deliveries: Deliveries = field(default_factory=Deliveries)
 
+    def delivered_by(self, roots: Collection[Ref]) -> list[Object]:
+        """The roots themselves are left out."""
+        names, found = {*map(str, roots)}, (item for items in self.objects.values() for item in items)
+        return [item for item in found if Ref.of(item) not in roots and self.deliveries.is_from(item, names)]
+
     def within(self, namespace: str | None, crds: Collection[str]) -> list[Object]:
         return [
             item

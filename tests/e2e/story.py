@@ -147,11 +147,11 @@ def registering_key(git, path):
 
 
 @contextlib.contextmanager
-def rejecting(cluster, resource, name, group="apps"):
-    """Have admission reject one object, so that an `up` fails in the middle of the children."""
-    rule = {"apiGroups": [group], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]}
-    rules = [rule, rule | {"apiGroups": [""], "resources": ["configmaps"]}]
-    check = {"expression": f"!(object.metadata.name in ['{name}', 'admission-probe'])", "message": "rejected by policy"}
+def rejecting(cluster, resource, name, group="apps", operations=("CREATE", "UPDATE")):
+    """Have admission reject one object, so that a run fails in the middle."""
+    rule = {"apiGroups": [group], "apiVersions": ["*"], "operations": [*operations], "resources": [resource]}
+    rules = [rule, rule | {"apiGroups": [""], "operations": ["CREATE"], "resources": ["configmaps"]}]
+    check = {"expression": f"!(request.name in ['{name}', 'admission-probe'])", "message": "rejected by policy"}
     api = "admissionregistration.k8s.io/v1"
     policy = {"matchConstraints": {"resourceRules": rules}, "validations": [check]}
     binding = {"policyName": "reject", "validationActions": ["Deny"]}

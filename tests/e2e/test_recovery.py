@@ -38,6 +38,30 @@ def test_up_waits_for_a_namespace_that_is_being_deleted(cluster, stack):
     assert len(cluster.list("Deployment", "flux-system")) == 4
 
 
+@pytest.mark.parametrize("keeps_namespace", [False, pytest.param(True, marks=pytest.mark.matrix)])
+def test_a_destroy_that_was_cut_short_among_the_crds_still_knows_what_was_delivered(
+    cluster, git, stack, keeps_namespace
+):
+    marked = story.secret("marked")
+    marked["metadata"]["annotations"] = {"kustomize.toolkit.fluxcd.io/prune": "disabled"}
+    apps = [story.kustomization("team", "./team"), config_map("settings", "flux-system"), *[marked] * keeps_namespace]
+    git.commit(files(apps=apps, team=[story.helm_release("database")]))
+    stack.flux(sync='path="apps"').up()
+    wait_until(lambda: "inventory" in cluster.get("Kustomization", "team", "flux-system").get("status", {}))
+
+    crd = ("customresourcedefinitions", "helmreleases.helm.toolkit.fluxcd.io", "apiextensions.k8s.io")
+    with story.rejecting(cluster, *crd, operations=["DELETE"]):
+        cut_short = stack.destroy(fails=True).says("rejected by policy")
+    assert ('kept the namespace "flux-system"' in cut_short.output) == keeps_namespace
+    wait_until(lambda: keeps_namespace or not cluster.get("Namespace", "flux-system"))
+
+    cluster.apply(story.helm_release("theirs"))
+    assert "database" not in stack.destroy(fails=True).says("HelmRelease default/theirs").output
+    cluster.delete("HelmRelease", "theirs", "default")
+    stack.destroy()
+    assert list(flux_objects(cluster)) == ["Namespace/flux-system"] * keeps_namespace
+
+
 @pytest.mark.matrix
 def test_up_and_destroy_converge_after_being_killed(cluster, git, stack):
     """A point is a share of the writes that a whole run makes. The turns alternate between the two kinds of program."""

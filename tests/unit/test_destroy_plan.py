@@ -10,7 +10,7 @@ from flux_components.model.claim import ClaimRecord, Scope
 from flux_components.model.destroy import GuardChecks, GuardRecord, Marking
 from flux_components.model.marks import GUARDED, INSTALLER, marks
 from flux_components.model.objects import Ref
-from flux_components.ownership.deliveries import Deliveries, ledger_entry
+from flux_components.ownership.deliveries import Deliveries, ledger_entry, verdict_entry
 from flux_components.ownership.destroy_plan import Snapshot, Switches, plan_destroy
 from flux_components.ownership.guards_mark import object_to_mark, plan_marking
 from flux_components.ownership.strangers import Contents
@@ -139,6 +139,7 @@ OF_CHART = thing("ConfigMap", "x", by=RELEASE)
 HISTORY = thing("Secret", "history", labels={"owner": "helm"})
 GONE = thing("Kustomization", "gone")
 OF_GONE = thing("ConfigMap", "x", by=GONE)
+NAMESAKE, WORKLOAD = thing("ConfigMap", "x", by=GONE), thing("Deployment", "x", by=GONE)
 RING = thing("ConfigMap", "x")
 RING["metadata"]["ownerReferences"] = [{"uid": RING["metadata"]["uid"]}]
 STOPS, NEEDS_CRDS = "stops for x; keep namespace", "stops for x; keep crds"
@@ -178,6 +179,9 @@ CONTENTS = {
     ),
     "in the ledger": (snapshot(OF_GONE, ledger=[ledger_entry(str(Ref.of(GONE)), Ref.of(OF_GONE))]), "goes"),
     "of a sync in the ledger": (snapshot(OF_GONE, ledger=[ledger_entry(str(Ref.of(GONE)), Ref.of(SECRET))]), STOPS),
+    "passed by a destroy that was cut short": (snapshot(OF_GONE, ledger=[verdict_entry(OF_GONE)]), "goes"),
+    "a namesake of one that it passed": (snapshot(OF_GONE, ledger=[verdict_entry(NAMESAKE)]), STOPS),
+    "a workload that it passed": (snapshot(WORKLOAD, ledger=[verdict_entry(WORKLOAD)]), STOPS),
     "of a sync in 0.1.0's ledger": (snapshot(OF_GONE, ledger=[str(Ref.of(GONE))]), "goes"),
     "a delivered workload": (snapshot(listed=[delivered("Deployment")]), STOPS),
     "a delivered volume": (snapshot(listed=[delivered("PersistentVolumeClaim")]), STOPS),
