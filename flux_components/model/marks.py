@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flux_components.model.objects import PRUNE, Object, Ref, annotations, labels_of
+from flux_components.model.readiness import AWAITED, BLAMED, SOAKED, UNCONFIRMED
 
 FIELD_MANAGER = "flux-components"
 LEFTOVERS_MANAGER = "flux-components-leftovers"
@@ -104,7 +105,8 @@ def released_marks(ref: Ref, owner: str) -> dict[str, str]:
 
 def release_marks(item: Object) -> dict[str, str | None]:
     """For a merge patch. A retained object just loses its id, so that no field of ours outlasts a handover."""
-    return {CLAIM: None if is_retained(item) else _RELEASED}
+    notes_of_runs = {key: None for key in (UNCONFIRMED, BLAMED, AWAITED, SOAKED) if key in annotations(item)}
+    return {CLAIM: None if is_retained(item) else _RELEASED, **notes_of_runs}
 
 
 def as_restored(item: Object, root: Object | None, *, is_wanted: bool = False) -> Object:
