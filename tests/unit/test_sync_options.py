@@ -394,7 +394,7 @@ def test_the_inventory_of_another_cluster_shows_nothing_here_to_be_ours(is_remot
     sync["status"] = {"inventory": {"entries": [{"id": "flux-system_a__ConfigMap", "v": "v1"}]}} if has_applied else {}
     item = story.config_map("a", "flux-system")
     labels = {"kustomize.toolkit.fluxcd.io/name": "edge", "kustomize.toolkit.fluxcd.io/namespace": "flux-system"}
-    item["metadata"] |= {"labels": labels, "managedFields": [{"manager": "kustomize-controller"}]}
+    item["metadata"] |= {"uid": "of-a", "labels": labels, "managedFields": [{"manager": "kustomize-controller"}]}
     deliveries, name = Deliveries([sync]), str(Ref.of(sync))
     assert deliveries.is_from(item, [name]) is deliveries.is_pruned_with(item, {name: True}) is not is_remote
     assert bool(deliveries.entries_below([name], "flux-system")) is (has_applied and not is_remote)
